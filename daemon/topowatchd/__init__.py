@@ -1,0 +1,1 @@
+"""The topowatch daemon and command line: all that touches the world."""

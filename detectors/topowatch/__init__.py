@@ -1,0 +1,1 @@
+"""Graph-signal change detection: graphs and arrays in, alarms out."""
