@@ -1,0 +1,3 @@
+from topowatchd.cli import main
+
+main(prog_name="topowatch")

@@ -1,0 +1,48 @@
+"""The `topowatch` command. Each subcommand is a module here, imported only when it is used."""
+
+import importlib
+import logging
+from typing import Any
+
+import click
+
+from topowatchd.errors import InputError
+
+# Name and one-line help. The module of that name defines a click command of that name.
+COMMANDS = {
+    "check": "Validate a config and its topologies, and show what will run.",
+    "publish": "Send a recording to a stream's Kafka topic.",
+    "run": "Watch the configured streams and raise alarms.",
+}
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(sorted(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _BadInput(str(error)) from error
+
+
+@click.group(cls=_LazyGroup)
+@click.version_option(package_name="topowatch")
+def main() -> None:
+    """Find correlated paths and changed links in network telemetry."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
