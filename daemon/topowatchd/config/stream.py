@@ -1,0 +1,162 @@
+"""One entry under `streams:` in the config file."""
+
+import math
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from topowatch.options import DEFAULT_DETECTORS, DetectorOptions
+from topowatchd.inputs.collectors.template import Template
+from topowatchd.inputs.times import parse_duration, parse_time
+
+Format = Literal["snapshot", "telegraf-json", "telegraf-line", "gnmic", "prometheus-kafka-adapter", "otlp-json"]
+
+DEFAULT_BUDGET_SECONDS = 7 * 86_400
+DEFAULT_BUDGET_LEAST_TICKS = 2000
+DEFAULT_LATENESS_SECONDS = 30.0
+_COLLECTOR_KEYS = ("metric", "measurement", "kind", "where", "node", "device", "interface", "rename", "time_unit")
+
+
+class Duration(float):
+    """Seconds, written like `10s` or as a bare number."""
+
+
+class Instant(float):
+    """Epoch seconds, written as RFC 3339 or as a bare number."""
+
+
+class Name(str):
+    """Text that YAML may have read as a whole number."""
+
+
+class Span:
+    """A stretch of a stream: a whole number of ticks, or a duration such as `7d`."""
+
+    def __init__(self, written: str | int) -> None:
+        self.written = str(written).strip()
+        self._seconds = None if self.written.isdecimal() else parse_duration(self.written)
+
+    def ticks(self, period: float) -> int:
+        return int(self.written) if self._seconds is None else round(self._seconds / period)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Span) and self.written == other.written
+
+    def __hash__(self) -> int:
+        return hash(self.written)
+
+    def __repr__(self) -> str:
+        return f"Span({self.written!r})"
+
+
+def dec_hook(kind: type, value: Any) -> Any:
+    """Teaches msgspec this module's types, and paths."""
+    if isinstance(value, bool):
+        raise ValueError("YAML reads yes, no, on, off, true and false as booleans; put the word in quotes")
+    if kind is Duration and isinstance(value, str | int | float):
+        return Duration(parse_duration(value) if isinstance(value, str) else value)
+    if kind is Instant and isinstance(value, date):
+        moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+        return Instant(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())  # YAML's times default to UTC
+    if kind is Instant and isinstance(value, str | int | float):
+        return Instant(parse_time(value))
+    if kind in (Span, Name) and isinstance(value, str | int):
+        return kind(value)
+    if kind in (Path, Template) and isinstance(value, str | Path):
+        return kind(value)
+    if kind is Template and isinstance(value, dict):
+        raise ValueError('YAML reads {tag} as a mapping; put it in quotes: "{tag}"')
+    raise TypeError(f"Expected a {kind.__name__.lower()}, got `{type(value).__name__}`")
+
+
+class MuteConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Nodes and links that neither alarm nor train, always or between two event times."""
+
+    nodes: tuple[Name, ...] = ()
+    links: tuple[tuple[Name, Name], ...] = ()
+    start: Instant | None = field(default=None, name="from")
+    until: Instant | None = None
+
+    def __post_init__(self) -> None:
+        if not self.nodes and not self.links:
+            raise ValueError("a mute needs `nodes` or `links`")
+        if self.start is not None and self.until is not None and self.until <= self.start:
+            raise ValueError("a mute's `until` must be after its `from`")
+
+
+class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a stream reads, and how it is watched. docs/streams.md describes each key."""
+
+    topic: str | tuple[str, ...]
+    topology: Path
+    period: Duration
+    false_alarm_every: Span | None = None
+    detectors: tuple[str | DetectorOptions, ...] = DEFAULT_DETECTORS
+    baseline: Literal["learned", "standard-normal"] = "learned"
+    new_normal_after: Span | None = None
+    mute: tuple[MuteConfig, ...] = ()
+    lateness: Duration | None = None
+
+    signal_on: Literal["nodes", "links"] = "nodes"
+    counted_by: Literal["sender", "receiver"] = "sender"
+
+    format: Format = "snapshot"
+    metric: str | None = None
+    measurement: str | None = None
+    kind: Literal["counter", "gauge"] | None = None
+    where: dict[str, Name] = {}
+    node: Template | None = None
+    device: Template | None = None
+    interface: Template | None = None
+    rename: dict[Name, Name] = {}
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    forward_to: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.topics or not all(self.topics):
+            raise ValueError("`topic` is empty")
+        if not 0.001 <= self.period < math.inf:
+            raise ValueError("`period` must be at least 1ms")
+        if self.lateness is not None and not 0 <= self.lateness < math.inf:
+            raise ValueError("`lateness` must not be negative")
+        if self.budget_ticks < 2:
+            raise ValueError("`false_alarm_every` must be at least two periods")
+        if self.new_normal_after is not None and self.new_normal_after.ticks(self.period) < 1:
+            raise ValueError("`new_normal_after` must be at least one period")
+        if self.forward_to in self.topics:
+            raise ValueError("`forward_to` must not be a topic that the stream reads")
+        if self.format != "snapshot":
+            self._check_collector_keys()
+        elif stray := [key for key in _COLLECTOR_KEYS if getattr(self, key)]:
+            raise ValueError(f"`{stray[0]}` needs a collector's `format`, such as telegraf-json")
+
+    def _check_collector_keys(self) -> None:
+        needed = ["metric", *(["device", "interface"] if self.signal_on == "links" else ["node"])]
+        if self.format != "otlp-json":  # OTLP says of each metric whether it is a counter
+            needed.append("kind")
+        if missing := [key for key in needed if getattr(self, key) is None]:
+            raise ValueError(f"format {self.format} with signal_on: {self.signal_on} needs `{'`, `'.join(missing)}`")
+        unused = ["node" if self.signal_on == "links" else "interface"]
+        if self.format in ("prometheus-kafka-adapter", "otlp-json"):
+            unused += ["measurement", "time_unit"]
+        if stray := [key for key in unused if getattr(self, key) is not None]:
+            raise ValueError(f"`{stray[0]}` has no meaning for format {self.format} with signal_on: {self.signal_on}")
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return (self.topic,) if isinstance(self.topic, str) else tuple(dict.fromkeys(self.topic))
+
+    @property
+    def budget_ticks(self) -> int:
+        """Ticks from one false alarm to the next."""
+        if self.false_alarm_every is None:
+            return max(round(DEFAULT_BUDGET_SECONDS / self.period), DEFAULT_BUDGET_LEAST_TICKS)
+        return self.false_alarm_every.ticks(self.period)
+
+    @property
+    def lateness_seconds(self) -> float:
+        if self.lateness is not None:
+            return float(self.lateness)
+        return 0.0 if self.format == "snapshot" else DEFAULT_LATENESS_SECONDS

@@ -1,0 +1,1 @@
+"""Reads what operators have: topology files, recordings and collectors' records."""

@@ -1,0 +1,1 @@
+"""Turns the records of telemetry collectors into samples of a topology's nodes."""

@@ -1,0 +1,65 @@
+"""Raw records, and why one can be refused."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Protocol, get_args
+
+MAX_RECORD_BYTES = 64 << 20
+MAX_MAGNITUDE = 1e30
+"""Larger values count as infinite: their squares would overflow the detectors' sums."""
+
+Partition = tuple[str, int]
+"""A topic and a partition number."""
+
+Reason = Literal[
+    "tombstone",
+    "too_large",
+    "malformed",
+    "wrong_type",
+    "bad_time",
+    "wrong_length",
+    "wrong_order",
+    "infinite",
+    "missing_tag",
+    "no_known_nodes",
+    "duplicate",
+    "late",
+    "future",
+    "unknown_stream",
+]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
+
+class Record(Protocol):
+    """What is read of a Kafka record."""
+
+    @property
+    def topic(self) -> str: ...
+    @property
+    def partition(self) -> int: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
+Records = Sequence[Record]
+
+
+class Rejection(NamedTuple):
+    reason: Reason
+    detail: str
+    record: Record | None
+    """None if the record was no longer at hand when it turned out to be bad."""
+
+
+class Refused(Exception):
+    """A record cannot be used."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        self.reason: Reason = reason
+        self.detail = detail[:300]
+
+    def of(self, record: Record | None) -> Rejection:
+        return Rejection(self.reason, self.detail, record)

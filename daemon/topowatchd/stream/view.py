@@ -1,0 +1,67 @@
+"""What a stream shows of itself. A view never changes, so other threads may read it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatch.alarm import Reading, Status
+from topowatchd.inputs.topology.model import Topology
+from topowatchd.stream.alarm_record import AlarmRecord
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Signals:
+    """The values of an alarm's first nodes, from some time before it fired."""
+
+    nodes: tuple[str, ...]
+    times: NDArray[np.float64]
+    values: NDArray[np.float32]
+    """A row for each time and a column for each node. NaN is missing."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class AlarmView:
+    firing: AlarmRecord
+    fired_at: float
+    signals: Signals
+    resolved: AlarmRecord | None = None
+    resolved_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class EvidencePoint:
+    time: float
+    readings: Mapping[str, Reading]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class StreamView:
+    """Times are event times, in epoch seconds. Counts start at zero with the process."""
+
+    name: str
+    period: float
+    budget_ticks: int
+    topology: Topology
+    status: Status
+    snapshots: int
+    """Ticks that had data."""
+    rejected: Mapping[str, int]
+    """By reason; every reason is present."""
+    last_time: float | None
+    """Of the last tick that had data."""
+    alarms_raised: Mapping[str, int]
+    """By detector; every detector is present."""
+    open_alarms: tuple[AlarmView, ...]
+    recent_alarms: tuple[AlarmView, ...]
+    """Those that ended, oldest first."""
+    evidence: tuple[EvidencePoint, ...]
+    unknown_values: int
+    """How many values came under a name that the topology lacks."""
+    unknown_names: tuple[str, ...]
+    """The first of those names."""
+    wrong_clocks: Mapping[str, float]
+    """Devices whose samples are dropped, with the seconds by which each is ahead (or, if negative, behind)."""
+    forwarding: bool = False
+    """The stream only assembles snapshots for another topic, and raises no alarms."""
