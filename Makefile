@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint broker
 
 demo: .venv/.installed
 	$(BIN)/topowatch demo
 
 test: .venv/.installed
 	$(BIN)/pytest
+
+broker: .venv/.installed
+	@PYTHONPATH=tests $(BIN)/python -m support.broker
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
