@@ -1,1 +1,20 @@
 """Graph-signal change detection: graphs and arrays in, alarms out."""
+
+from typing import TYPE_CHECKING
+
+from topowatch.alarm import Alarm, Reading, Status
+from topowatch.options import Mute, PathScan, SubgraphScan
+
+if TYPE_CHECKING:
+    from topowatch.monitor import Monitor
+
+__all__ = ["Alarm", "Monitor", "Mute", "PathScan", "Reading", "Status", "SubgraphScan"]
+
+
+def __getattr__(name: str) -> object:
+    # Reading a config needs the options only, and should not wait for numba to load.
+    if name == "Monitor":
+        from topowatch.monitor import Monitor
+
+        return Monitor
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

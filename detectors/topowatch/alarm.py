@@ -50,3 +50,5 @@ class Status:
     """The share of nodes without a usable value over the last few ticks."""
     readings: Mapping[str, Reading]
     """One for each detector, by name."""
+    warm_up_ticks: int = 0
+    """The learned ticks by which a stream with enough data is ready."""

@@ -1,46 +1,65 @@
 """Every option of the statistics, declared once for Python and for config files. Imports no kernels."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, get_args
 
 from msgspec import Struct
 
+from topowatch.detector import Options
+from topowatch.network import Network
+from topowatch.path.options import PathScan
+from topowatch.subgraph.options import SubgraphScan
 
-class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
-    """What all detectors have in common."""
+if TYPE_CHECKING:
+    import networkx as nx
 
-    share: float = 1.0
-    """This detector's weight when the false-alarm budget is split."""
-
-    @property
-    def name(self) -> str:
-        return str(self.__struct_config__.tag)
-
-
-class PathScan(Options, frozen=True, kw_only=True, tag="path"):
-    """Looks for a chain of neighbours that starts to move together."""
-
-
-class SubgraphScan(Options, frozen=True, kw_only=True, tag="subgraph"):
-    """Looks for a change in how nodes depend on each other."""
-
+__all__ = ["Options", "PathScan", "SubgraphScan"]
 
 DetectorOptions = PathScan | SubgraphScan
 DEFAULT_DETECTORS = ("path", "subgraph")
+BASELINES = ("learned", "standard-normal")
 
 
 class Mute(Struct, frozen=True, kw_only=True):
     """Nodes and links that neither alarm nor train, from row `start` up to row `stop`."""
 
-    nodes: tuple[Any, ...] = ()
-    links: tuple[tuple[Any, Any], ...] = ()
+    nodes: Sequence[Any] = ()
+    links: Sequence[tuple[Any, Any]] = ()
     start: int | None = None
     stop: int | None = None
 
 
-def resolve_detectors(detectors: "tuple[str | DetectorOptions, ...] | list[str | DetectorOptions]") -> list[Options]:
+def resolve_detectors(detectors: Sequence[str | DetectorOptions]) -> list[Options]:
     """Turn names into default options."""
-    named = {"path": PathScan, "subgraph": SubgraphScan}
-    for detector in detectors:
-        if isinstance(detector, str) and detector not in named:
+    named = {str(kind.__struct_config__.tag): kind for kind in get_args(DetectorOptions)}
+    resolved: list[Options] = []
+    for detector in [detectors] if isinstance(detectors, str) else detectors:
+        if not isinstance(detector, Options) and detector not in named:
             raise ValueError(f"unknown detector {detector!r}; choose from {', '.join(named)}")
-    return [named[detector]() if isinstance(detector, str) else detector for detector in detectors]
+        options = detector if isinstance(detector, Options) else named[detector]()
+        if any(options.name == other.name for other in resolved):
+            raise ValueError(f"detector {options.name!r} is listed twice")
+        resolved.append(options)
+    if not resolved:
+        raise ValueError(f"no detector is listed; choose from {', '.join(named)}")
+    return resolved
+
+
+def checked_detectors(network: Network, detectors: Sequence[str | DetectorOptions], baseline: str) -> list[Options]:
+    if baseline not in BASELINES:
+        raise ValueError(f"unknown baseline {baseline!r}; choose from {', '.join(BASELINES)}")
+    resolved = resolve_detectors(detectors)
+    for options in resolved:
+        options.check(network, learned=baseline == "learned")
+    return resolved
+
+
+def validate(graph: "nx.Graph[Any]", detectors: Sequence[str | DetectorOptions], baseline: str) -> None:
+    """Raise the ValueError that a monitor with these options would."""
+    checked_detectors(Network(graph), detectors, baseline)
+
+
+def describe(graph: "nx.Graph[Any]", detectors: Sequence[str | DetectorOptions]) -> list[str]:
+    """What will be tested, a line for each detector."""
+    network = Network(graph)
+    return [f"{options.name}: {options.describe(network)}" for options in resolve_detectors(detectors)]

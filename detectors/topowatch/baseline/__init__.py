@@ -1,0 +1,1 @@
+"""Baselines turn raw snapshots into errors that are close to the papers' null."""

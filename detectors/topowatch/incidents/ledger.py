@@ -1,0 +1,181 @@
+"""When findings become alarms, and when alarms end.
+
+A finding that overlaps an open alarm extends it. An alarm covers its place, so that the incident is neither
+learned nor reported twice, and cannot hide another one elsewhere. It ends when its findings have faded.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from hashlib import blake2b
+from math import inf, isnan
+
+import msgspec
+import numpy as np
+
+from topowatch.alarm import Alarm, Ending
+from topowatch.arrays import Array, Floats, Ints
+from topowatch.incidents.case import Case, Witness
+from topowatch.incidents.mutes import Mutes
+from topowatch.network import Network
+from topowatch.scan import NO_LINKS, Cover, Finding, Region
+from topowatch.state import pack
+from topowatch.watch import Watch
+
+_SEARCHES = 8
+"""The most searches for further incidents at one look. The rest wait for the next."""
+_MOST_OPEN = 32
+"""Beyond this many alarms of one scan the trouble is network-wide, and further findings extend the newest."""
+_FADED = 1 / 3
+"""The share of its first score under which a finding no longer counts as seen."""
+_MARGINAL = 1.3
+"""An alarm whose score never grew beyond this factor may be ordinary noise, and counts as history."""
+
+
+class Ledger:
+    """`moment` names a tick in alarm ids; `relearn` is told the nodes of a change that has become the new normal."""
+
+    def __init__(
+        self,
+        network: Network,
+        watches: Sequence[Watch],
+        mutes: Mutes,
+        new_normal_after: float,
+        moment: Callable[[int], str],
+        relearn: Callable[[Ints], None],
+    ) -> None:
+        self._network, self._watches, self._mutes = network, {watch.name: watch for watch in watches}, mutes
+        self._new_normal_after, self._moment, self._relearn = new_normal_after, moment, relearn
+        self.reach_back = 2 * max(128, *(test.window for watch in watches for test in watch.scan.tests))
+        """No window, and nothing that waits to be learned, is older than this many ticks."""
+        self._cases: list[Case] = []
+
+    @property
+    def open(self) -> list[Case]:
+        return [case for case in self._cases if case.ended == inf]
+
+    def cover(self, watch: Watch | None, tick: int) -> Cover:
+        """The places that a scan, or the baseline, must leave alone."""
+        regions = self._mutes.regions(tick)
+        for case in self._cases:
+            if watch is None or case.rank <= watch.scan.rank:
+                everywhere = case.first.diffuse and watch is not None and case.watch == watch.name
+                nodes = np.arange(self._network.size) if everywhere else case.nodes
+                regions.append(Region(np.asarray(nodes, np.int32), NO_LINKS, case.ended))
+        return Cover(regions, tick)
+
+    def review(self, watch: Watch, evidence: Floats, tick: int) -> list[Alarm]:
+        """Act on a look at the rows before `tick`. `evidence` is left holding what is ordinary."""
+        alarms = []
+        if self._cases:
+            self._cases = [case for case in self._cases if case.ended > tick - self.reach_back]
+            for case in self.open:
+                if case.watch == watch.name and (ending := self._follow(case, watch, tick)):
+                    alarms.append(self._close(case, ending, tick))
+        if (evidence > watch.thresholds.levels).any():
+            alarms += self._raise(watch, evidence, tick)
+        return alarms
+
+    def _raise(self, watch: Watch, evidence: Floats, tick: int) -> list[Alarm]:
+        alarms, levels = [], watch.thresholds.levels
+        for _search in range(_SEARCHES):
+            test = int(np.nanargmax(evidence / levels))
+            if evidence[test] <= levels[test]:
+                break
+            finding = watch.scan.locate(test, self.cover(watch, tick))
+            evidence[test] = finding.evidence if finding else -inf
+            if finding is None or finding.evidence <= levels[test]:
+                continue
+            witness = Witness(watch.scan.tests[test].name, finding, tick)
+            if (case := self._same_incident(watch, finding)) is None:
+                alarms.append(self._open(watch, witness, float(levels[test]), tick))
+            elif case.watch == watch.name:
+                case.extend(finding, witness)
+            else:
+                case.extend(finding, None)
+                evidence[test] = -inf
+        evidence[(evidence > levels) | (evidence == -inf)] = np.nan
+        return alarms
+
+    def _same_incident(self, watch: Watch, finding: Finding) -> Case | None:
+        own = []
+        for case in self.open:
+            if case.rank > watch.scan.rank:
+                # A vaguer alarm must already name most of the place, or this finding is news.
+                if 2 * len(set(finding.nodes).intersection(case.nodes)) >= len(finding.nodes):
+                    return case
+            elif not {*finding.nodes, *finding.reach}.isdisjoint(case.nodes):
+                return case
+            if case.watch == watch.name:
+                own.append(case)
+        return own[-1] if len(own) >= _MOST_OPEN else None
+
+    def _open(self, watch: Watch, witness: Witness, threshold: float, tick: int) -> Alarm:
+        finding = witness.finding
+        identity = [self._moment(tick - 1), watch.detector, sorted(str(self._network.nodes[n]) for n in finding.nodes)]
+        case = Case(
+            id=blake2b(msgspec.msgpack.encode(identity), digest_size=8).hexdigest(),
+            detector=watch.detector,
+            watch=watch.name,
+            rank=watch.scan.rank,
+            fired=tick - 1,
+            test=witness.test,
+            first=finding,
+            threshold=threshold,
+            score=finding.score,
+            peak=finding.score,
+            nodes=list(finding.nodes),
+            links=list(finding.links),
+            witnesses=[witness],
+        )
+        self._cases.append(case)
+        for other in self._watches.values():
+            if other.scan.rank >= case.rank:
+                other.thresholds.forget_recent()
+        return case.alarm(self._network, tick - 1)
+
+    def _follow(self, case: Case, watch: Watch, tick: int) -> Ending | None:
+        """Look at an open alarm's findings again. Returns why it ends, if it does."""
+        if all(self._mutes.silence(witness.finding, tick) for witness in case.witnesses):
+            return "muted"
+        lingering, without_data = [], False
+        for witness in case.witnesses:
+            number = watch.test_numbers[witness.test]
+            test = watch.scan.tests[number]
+            if tick % test.stride == 0:
+                score = watch.scan.rescore(number, witness.finding)
+                if witness is case.witnesses[0]:
+                    case.score, case.peak = 0.0 if isnan(score) else score, max(case.peak, score)
+                if score > max(_FADED * min(witness.finding.score, 12), 2):
+                    witness.seen = tick
+                elif tick - witness.seen >= max(32, test.window // 4):
+                    without_data = isnan(score)
+                    continue
+            lingering.append(witness)
+        case.witnesses = lingering
+        if not lingering:
+            return "no data" if without_data else "recovered"
+        return "new normal" if tick - case.fired > self._new_normal_after else None
+
+    def _close(self, case: Case, ending: Ending, tick: int) -> Alarm:
+        case.ended = tick
+        if ending == "new normal":
+            self._relearn(np.array(case.nodes, np.int32))
+        if ending == "recovered" and case.peak < _MARGINAL * case.first.score:
+            watch = self._watches[case.watch]
+            evidence = np.full(len(watch.scan.tests), np.nan)
+            evidence[watch.test_numbers[case.test]] = case.first.evidence
+            watch.thresholds.record(evidence)
+        return case.alarm(self._network, tick - 1, ending)
+
+    def export(self) -> dict[str, Array]:
+        return {"cases": pack(self._cases), "pairs.links": self._network.keys.copy()}
+
+    def restore(self, state: Mapping[str, Array], moved: Ints) -> None:
+        self._cases = msgspec.msgpack.decode(state["cases"].tobytes(), type=list[Case])
+        for case in self._cases:
+            case.renumber(moved, self._network, state["pairs.links"])
+            tests = self._watches[case.watch].test_numbers if case.watch in self._watches else {}
+            case.witnesses = [witness for witness in case.witnesses if witness.test in tests and case.test in tests]
+
+    def orphans(self, tick: int) -> list[Alarm]:
+        """End, at row `tick`, the alarms that a restore has left with nothing to watch."""
+        return [self._close(case, "reconfigured", tick + 1) for case in self.open if not case.witnesses]

@@ -1,0 +1,1 @@
+"""Tests for a path of correlations (Arias-Castro, Lugosi and Verzelen)."""

@@ -1,0 +1,1 @@
+"""Tests for a change in the graph behind a signal (Chepuri and Leus)."""

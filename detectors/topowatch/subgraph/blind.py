@@ -1,0 +1,133 @@
+"""The blind test, equation (9): T(x) = |R^-1 x|^2 / 2, summed over a window, two-sided.
+
+It needs no suspect, and sees large changes of structure or of variance. It has little power against one link.
+"""
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from topowatch.arrays import Bools, Floats, Ints
+from topowatch.network import Network
+from topowatch.scan import NO_NODES, Cover, Errors, Finding, Scan, Test
+from topowatch.state import Slot, Slots, prefixed
+from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
+from topowatch.subgraph.whitening import Whitening
+from topowatch.thresholds.quadratic import quadratic_score
+from topowatch.windows.correlations import LAG
+from topowatch.windows.layout import stride_for
+from topowatch.windows.sums import Pairs, WindowSums
+
+_MEMORY = 2048
+_MOST_NAMED = 8
+_MODEL_ERROR = 0.01
+"""A learned model's energy drifts by about this share, which on a large graph exceeds its sampling error."""
+
+
+class BlindScan(Scan):
+    name, rank = "blind", 2
+
+    def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
+        self._network, self._whitening, self._learned = network, whitening, learned
+        self._least_change, windows = options.least_change, sorted(options.windows)
+        self.tests = [Test(str(w), w, stride_for(w, SUBGRAPH_BLOCK), 1 / len(windows)) for w in windows]
+        self._sums = WindowSums(
+            network.size, Pairs("none", NO_NODES, NO_NODES, NO_NODES), SUBGRAPH_BLOCK, [*windows, LAG]
+        )
+        self._usual = np.zeros((2, network.size), np.float32)
+        """Each node's mean energy, and the ticks that it was learned from."""
+        if not learned:
+            self._usual[0], self._usual[1] = 1, 1e30
+        self._spreads = np.array([[1.0, 0.0, np.nan]] * len(windows))
+        """For each window: the mean squared score, the looks behind it, and the score held back since the last."""
+        self._tick = 0
+
+    def _watched(self, cover: Cover, window: int) -> Bools:
+        covered = cover.within(window)
+        if covered is None:
+            return np.ones(self._network.size, bool)
+        return ~self._network.mask(self._network.around(np.concatenate([covered[0], covered[1].ravel()])))
+
+    def _energy(self, test: int, watched: Bools) -> tuple[float, float, Floats]:
+        """The score before any learned spread, the ratio of energy to usual, and each node's excess."""
+        window, (usual, history) = self.tests[test].window, self._usual
+        squares, counts = self._sums.energies(window, self._tick) * (watched & (history >= 64))
+        expected, samples = counts * usual, float(counts.sum(dtype=float))
+        if samples < window * max(watched.sum() / 8, 1) / 3 or not expected.any():
+            return np.nan, np.nan, expected
+        ratio = float(squares.sum(dtype=float) / expected.sum(dtype=float))
+        weights, multiplicities = self._whitening.energy_weights()
+        degrees = multiplicities * samples / self._network.size
+        mean = float(weights @ degrees)
+        score = quadratic_score(max(ratio, 1e-9) * mean, weights, degrees)
+        if self._learned:
+            relative_variance = 2 * float(weights**2 @ degrees) / mean**2
+            score /= np.sqrt(1 + window / float(history.max()) + _MODEL_ERROR**2 / relative_variance)
+        return score, ratio, squares - expected
+
+    def _evidence(self, test: int, score: float, ratio: float) -> float:
+        if abs(ratio - 1) < self._least_change:
+            return 0.0
+        return -float(log_ndtr(-abs(score) / self._spread(test))) - np.log(2)
+
+    def _spread(self, test: int) -> float:
+        return float(np.sqrt(max(self._spreads[test, 0], 1)))
+
+    def measure(self, errors: Errors, cover: Cover) -> Floats | None:
+        if not self._whitening.add(errors, cover):
+            return None
+        self._tick = tick = cover.tick
+        self._sums.add(self._whitening.twice, tick)
+        evidence = np.full(len(self.tests), np.nan)
+        for number, test in enumerate(self.tests):
+            if tick % test.stride == 0:
+                score, ratio, _ = self._energy(number, self._watched(cover, test.window))
+                if self._learned and tick % max(test.window // 2, test.stride) == 0:
+                    self._learn_spread(number, score)
+                evidence[number] = self._evidence(number, score, ratio)
+        if self._learned:
+            squares, counts = self._sums.energies(SUBGRAPH_BLOCK, tick - LAG + SUBGRAPH_BLOCK) * self._watched(
+                cover, LAG
+            )
+            usual, history = self._usual
+            usual += (squares - counts * usual) / np.maximum(history + counts, 1)
+            np.minimum(history + counts, _MEMORY, out=history)
+        return evidence
+
+    def _learn_spread(self, test: int, score: float) -> None:
+        mean, looks, held_back = self._spreads[test]
+        if score == score and held_back == held_back:
+            looks = min(looks + 1, 64)
+            mean += (min(held_back**2, 16 * max(mean, 1) if looks > 4 else np.inf) - mean) / looks
+        self._spreads[test] = mean, looks, score
+
+    def locate(self, test: int, cover: Cover) -> Finding | None:
+        window = self.tests[test].window
+        score, ratio, excess = self._energy(test, self._watched(cover, window))
+        if score != score:
+            return None
+        excess = excess * np.sign(ratio - 1)
+        top = np.argsort(-excess, kind="stable")[:_MOST_NAMED]
+        nodes = tuple(top[excess[top] >= min(excess[top[0]] / 3, excess[top[0]])].tolist())
+        return Finding(
+            evidence=self._evidence(test, score, ratio),
+            score=abs(score) / self._spread(test),
+            span=window,
+            nodes=nodes,
+            diffuse=True,
+            observed=ratio,
+            usual=1.0,
+            summary=f"The signal no longer fits the graph, most of all at {self._network.names(nodes)}: "
+            f"unexplained energy is {ratio:.2f} times the usual",
+        )
+
+    def rescore(self, test: int, finding: Finding) -> float:
+        score = self._energy(test, np.ones(self._network.size, bool))[0]
+        return score / self._spread(test) * (1 if finding.observed > 1 else -1)
+
+    def relearn(self, nodes: Ints) -> None:
+        if self._learned:
+            self._usual[:] = 0
+
+    def slots(self) -> Slots:
+        learned = {"usual": Slot(self._usual, "node"), "spreads": Slot(self._spreads)}
+        return prefixed("whitening", self._whitening.slots()) | prefixed("sums", self._sums.slots()) | learned

@@ -1,0 +1,116 @@
+"""Names a link that appeared or vanished, with no suspect given.
+
+Whitening by the usual graph leaves all nodes uncorrelated. To first order, a changed link correlates just its
+two ends, so the pair whose whitened correlation has moved most is the link.
+"""
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from topowatch.arrays import Bools, Floats, Ints
+from topowatch.kernels import kernel
+from topowatch.network import Network, positions
+from topowatch.scan import Cover, Errors, Finding, Scan, Test
+from topowatch.state import Slots, prefixed
+from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
+from topowatch.subgraph.pairs import scanned_pairs
+from topowatch.subgraph.whitening import Whitening
+from topowatch.windows.correlations import Correlations
+from topowatch.windows.sums import Pairs
+
+_RIVAL = 0.85
+"""A pair that shares a node with the best one, and has this share of its score, is named too."""
+
+
+@kernel
+def _largest(scores: Floats, is_link: Bools) -> tuple[float, float]:
+    """The largest absolute score among links, and among other pairs; -1 where there is none."""
+    link, other = np.float32(-1), np.float32(-1)
+    for pair in range(len(scores)):
+        size = abs(scores[pair])
+        if size > min(link, other):
+            link = size if is_link[pair] and size > link else link
+            other = size if not is_link[pair] and size > other else other
+    return float(link), float(other)
+
+
+class LinkScan(Scan):
+    """Each window has two tests, for existing links and for other pairs, so that the few do not pay for the many."""
+
+    name, rank, share = "links", 1, 2.0
+
+    def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
+        self._network, self._whitening, self._windows = network, whitening, sorted(options.windows)
+        keys = scanned_pairs(network)
+        self._pairs = Pairs("scanned", keys, *(end.astype(np.int32) for end in np.divmod(keys, network.size)))
+        self._is_link = positions(network.keys, keys) >= 0
+        self._prices = [np.log(2 * max(count, 1)) for count in (len(network.keys), len(keys) - len(network.keys))]
+        self._correlations = Correlations(
+            network.size, self._pairs, SUBGRAPH_BLOCK, self._windows, learned, options.least_change, self._covering
+        )
+        self.tests = [
+            Test(f"{window} {kind}", window, stride, 0.5 / len(self._windows))
+            for window, stride in self._correlations.strides.items()
+            for kind in ("links", "others")
+        ]
+
+    def _covering(self, nodes: Ints, links: Ints) -> Bools:
+        # The filter spreads whatever happens at a node to its neighbours.
+        covered = self._network.mask(self._network.around(np.concatenate([nodes, links.ravel()])))
+        return covered[self._pairs.first] | covered[self._pairs.second]
+
+    def _evidence(self, test: int, size: float) -> float:
+        return -float(log_ndtr(-size)) - self._prices[test % 2] if size >= 0 else np.nan
+
+    def measure(self, errors: Errors, cover: Cover) -> Floats | None:
+        if not self._whitening.add(errors, cover):
+            return None
+        evidence = np.full(len(self.tests), np.nan)
+        for window in self._correlations.add(self._whitening.white, cover):
+            sizes = _largest(self._correlations.uncovered(window, cover), self._is_link)
+            for test, size in enumerate(sizes, 2 * self._windows.index(window)):
+                evidence[test] = self._evidence(test, size)
+        return evidence
+
+    def locate(self, test: int, cover: Cover) -> Finding | None:
+        window, first, second = self.tests[test].window, self._pairs.first, self._pairs.second
+        scores = self._correlations.uncovered(window, cover)
+        sizes = np.fmax(np.abs(scores), -1)
+        size = _largest(scores, self._is_link)[test % 2]
+        if size < 0:
+            return None
+        found = np.flatnonzero(sizes == size)[0]
+        rivals = np.flatnonzero(sizes >= _RIVAL * size)
+        ends = [first[found], second[found]]
+        rivals = rivals[np.isin(first[rivals], ends) | np.isin(second[rivals], ends)]
+        named = rivals[np.argsort(-sizes[rivals], kind="stable")[:3]]
+        links = tuple(zip(first[named].tolist(), second[named].tolist(), strict=True))
+        best = named[0]
+        span, observed, usual = self._correlations.change(named[:1], np.sign(scores[best]), window, cover.tick)
+        what = "has appeared"
+        if self._is_link[best]:
+            what = (
+                "has grown stronger" if (scores[best] > 0) == self._whitening.smooths() else "has weakened or vanished"
+            )
+        return Finding(
+            evidence=self._evidence(test, size),
+            score=float(sizes[best]),
+            span=span,
+            nodes=tuple(dict.fromkeys(node for link in links for node in link)),
+            links=links,
+            observed=observed,
+            usual=usual,
+            summary=f"A link between {self._network.names(links[0])} {what}: "
+            f"whitened correlation {observed:z.2f}, usually {usual:z.2f}",
+        )
+
+    def rescore(self, test: int, finding: Finding) -> float:
+        pair = positions(self._pairs.keys, self._network.key(*np.array(finding.links[:1]).T))[0]
+        score = self._correlations.scores[self.tests[test].window][pair] if pair >= 0 else np.nan
+        return float(score) * (1 if finding.observed > finding.usual else -1)
+
+    def relearn(self, nodes: Ints) -> None:
+        self._correlations.relearn(nodes)
+
+    def slots(self) -> Slots:
+        return prefixed("whitening", self._whitening.slots()) | self._correlations.slots()

@@ -1,0 +1,1 @@
+"""From a false-alarm budget to the evidence at which each test fires."""

@@ -1,0 +1,58 @@
+"""Thresholds that a scan's own history calls for, when it contradicts the Bonferroni bound."""
+
+import numpy as np
+from scipy.special import gammainc
+
+from topowatch.arrays import Floats
+
+_APART = 96
+"""Peaks of evidence this many ticks apart are separate events."""
+
+
+def _peaks(series: Floats, bin_ticks: int) -> Floats:
+    """The local maxima, largest first."""
+    padded = np.where(series == series, series, -np.inf)
+    highest = padded > -np.inf
+    for shift in range(1, min(_APART // bin_ticks, len(series) - 1) + 1):
+        highest[shift:] &= padded[shift:] > padded[:-shift]
+        highest[:-shift] &= padded[:-shift] >= padded[shift:]
+    return -np.sort(-padded[highest])
+
+
+def contradicts(history: Floats, floors: Floats, bin_ticks: int, rate: float) -> bool:
+    """Whether evidence has come near the floors more often than the null allows.
+
+    Under the null, some test comes within `y` of its floor at most `rate * exp(y)` times a tick.
+    """
+    peaks = _peaks(np.fmax.reduce(history - floors, axis=1), bin_ticks)[:32]
+    expected = len(history) * bin_ticks * rate * np.exp(np.minimum(-peaks, 50))
+    chances = gammainc(np.arange(1, len(peaks) + 1), expected)
+    # One event alone may be an incident that nobody was told about.
+    return bool((chances[1:] < 0.01).any())
+
+
+def fitted_thresholds(history: Floats, bin_ticks: int, rate: float) -> Floats:
+    """Thresholds at which all tests together would fire `rate` times a tick. `history` holds maxima, bins by tests.
+
+    Each test's evidence is put on a common scale by its median and its mean excess. The tests are far from
+    independent, so an exponential tail is then fitted to the peaks of their maximum, not to each of them.
+    """
+    counts = (history == history).sum(axis=0)
+    ordered = np.sort(history, axis=0)
+    centre = ordered[np.maximum(counts - 1, 0) // 2, np.arange(history.shape[1])]
+    excess = np.nansum(np.maximum(history - centre, 0), axis=0)
+    # A test with a short history borrows the scale of the others.
+    common = max(2 * excess.sum() / max(counts.sum(), 1), 1.0)
+    borrowed = max(256 / bin_ticks, 2)
+    scale = np.maximum((excess + borrowed * common) / (counts / 2 + borrowed), 1)
+
+    peaks = _peaks(np.fmax.reduce((history - centre) / scale, axis=1), bin_ticks)
+    top = min(max(len(peaks) // 2, 1), 24)
+    base = peaks[min(top, len(peaks) - 1)]
+    slope = (np.minimum(peaks[:top] - base, 8).sum() + PRIOR * SLOPE) / (top + PRIOR)
+    level = base + slope * np.log(max(top / (len(history) * bin_ticks * rate), 1))
+    thresholds: Floats = centre + scale * level
+    return thresholds
+
+
+PRIOR, SLOPE = 3, 1.5

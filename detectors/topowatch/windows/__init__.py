@@ -1,0 +1,1 @@
+"""Sliding windows of node energies and pair correlations, shared by the detectors."""

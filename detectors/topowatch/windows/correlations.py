@@ -1,0 +1,119 @@
+"""Standard normal scores for how far each pair's correlation is from its usual one, on sliding windows."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from topowatch.arrays import Bools, Floats, Ints
+from topowatch.scan import Cover
+from topowatch.state import Slots, prefixed
+from topowatch.windows.block import Block
+from topowatch.windows.layout import stride_for
+from topowatch.windows.scoring import MEMORY, drop_small, learn_spread, learn_usual, score_pairs, standardise
+from topowatch.windows.sums import Pairs, WindowSums
+
+LAG = 128
+"""What is usual is learned from ticks this old, so that an incident is covered before it can teach."""
+
+
+class Change(NamedTuple):
+    """Mean correlations of some pairs, over the last `span` ticks and as a rule."""
+
+    span: int
+    observed: float
+    usual: float
+
+
+class Correlations:
+    """`scores[window]` holds the scores as of that window's last look, with NaN for pairs short of data.
+
+    `covering` turns covered nodes and links into a mask of pairs. Unless `learned`, the usual correlation is 0.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        pairs: Pairs,
+        block: int,
+        windows: Sequence[int],
+        learned: bool,
+        least_change: float,
+        covering: Callable[[Ints, Ints], Bools],
+    ) -> None:
+        count = len(pairs.keys)
+        self.pairs, self.strides = pairs, {window: stride_for(window, block) for window in windows}
+        self.scores = {window: np.full(count, np.nan, np.float32) for window in windows}
+        self._sums = WindowSums(size, pairs, block, [*windows, LAG] if learned else windows)
+        self._learned, self._least_change, self._covering = learned, np.float32(least_change), covering
+        self._lesson = max(block, 32)
+        self._usual = np.zeros((2, count), np.float32)
+        if not learned:
+            self._usual[1] = 1e30
+        self._fresh_spread = np.array([[1], [0], [np.nan], [1]], np.float32)
+        self._spreads = {window: self._fresh_spread.repeat(count, axis=1) for window in windows if learned}
+        self._nothing = np.zeros(count, bool)
+        self._last_mask = (b"", b"", self._nothing)
+
+    def add(self, block: Block, cover: Cover) -> list[int]:
+        """Take in the block that ends before `cover.tick`, and score the windows that are due. Returns those."""
+        tick = cover.tick
+        self._sums.add(block, tick)
+        due = [window for window, stride in self.strides.items() if tick % stride == 0]
+        for window in due:
+            sums, scores = self._sums.correlations(window, tick), self.scores[window]
+            score_pairs(sums, self._usual, np.float32(max(window / 3, 12)), scores)
+            if self._learned:
+                self._standardise(window, cover)
+            if self._least_change:
+                drop_small(sums, self._usual, self._least_change, scores)
+        if self._learned and tick % self._lesson == 0:
+            oldest = self._sums.correlations(self._lesson, tick - LAG + self._lesson)
+            learn_usual(oldest, self._mask(cover, LAG), self._usual)
+        return due
+
+    def _standardise(self, window: int, cover: Cover) -> None:
+        spread, stride = self._spreads[window], self.strides[window]
+        every = max(window // 2 // stride, 32 // stride, 1) * stride
+        if cover.tick % every == 0:
+            # Squared scores of half-overlapping windows are correlated, and count for less.
+            weight = 1.0 if every >= window else 4 / 3 * every / window
+            memory = max(2 * MEMORY / every * weight, 16)
+            covered = self._mask(cover, window + every)
+            learn_spread(self.scores[window], covered, np.float32(weight), np.float32(memory), spread)
+        standardise(self.scores[window], spread[3], self._mask(cover, window))
+
+    def _mask(self, cover: Cover, window: int) -> Bools:
+        covered = cover.within(window) if cover.regions else None
+        if covered is None:
+            return self._nothing
+        nodes, links = covered[0].tobytes(), covered[1].tobytes()
+        if (nodes, links) != self._last_mask[:2]:
+            self._last_mask = (nodes, links, self._covering(*covered))
+        return self._last_mask[2]
+
+    def uncovered(self, window: int, cover: Cover) -> Floats:
+        """A window's scores, with NaN for covered pairs."""
+        covered = self._mask(cover, window)
+        return self.scores[window] if covered is self._nothing else np.where(covered, np.nan, self.scores[window])
+
+    def change(self, chosen: Ints, sign: float, window: int, tick: int) -> Change:
+        """Since when, within a window, the chosen pairs have most likely been off, and by how much."""
+        correlations, kept = self._sums.history(chosen, window, tick)
+        usual, blocks = self._usual[0, chosen], np.arange(1, len(kept) + 1)
+        last = int(np.argmax(sign * (correlations - kept * usual).sum(axis=1) * np.sqrt(blocks)))
+        observed = np.clip(correlations[last].sum() / max(kept[last].sum(), 1e-9), -1, 1)
+        return Change((last + 1) * window // len(blocks), float(observed), float(usual.mean()))
+
+    def relearn(self, nodes: Ints) -> None:
+        if self._learned:
+            covered = self._covering(nodes, np.empty((0, 2), np.int32))
+            self._usual[:, covered] = 0
+            for spread in self._spreads.values():
+                spread[2, covered] = np.nan
+
+    def slots(self) -> Slots:
+        slots = prefixed("sums", self._sums.slots())
+        if self._learned:
+            slots["usual"] = self.pairs.slot(self._usual)
+        return slots | {f"spread.{window}": self.pairs.slot(spread) for window, spread in self._spreads.items()}
