@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint broker
+.PHONY: demo test lint broker generate check-installs
 
 demo: .venv/.installed
 	$(BIN)/topowatch demo
@@ -11,6 +11,12 @@ test: .venv/.installed
 
 broker: .venv/.installed
 	@PYTHONPATH=tests $(BIN)/python -m support.broker
+
+check-installs: .venv/.installed
+	$(BIN)/pytest tests/install/check_installs.py
+
+generate: .venv/.installed
+	$(BIN)/python scripts/generate.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
