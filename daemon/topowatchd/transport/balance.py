@@ -1,0 +1,56 @@
+"""Shares partitions among replicas so that no stream is split, the work is even and little moves."""
+
+from collections.abc import Mapping
+
+import networkx as nx
+from msgspec import Struct
+
+from topowatchd.transport.protocol import Claim, Partition
+
+
+class Member(Struct):
+    """What a replica tells the group's leader. Configs may differ, as they do during a roll-out."""
+
+    claims: list[Claim]
+    owned: set[Partition]
+    generation: int
+    """When it got `owned`."""
+
+
+def balance(members: Mapping[str, Member]) -> dict[str, set[Partition]]:
+    wanted = {name: {part for claim in member.claims for part in claim.partitions} for name, member in members.items()}
+    bundles = _bundle(members)
+    fair_share = -(-sum(weight for _, weight in bundles) // len(members))
+    load = dict.fromkeys(sorted(members), 0)
+    shares: dict[str, set[Partition]] = {name: set() for name in members}
+
+    def give(name: str, partitions: set[Partition], weight: int) -> None:
+        shares[name] |= partitions & wanted[name]
+        load[name] += weight
+
+    homeless = []
+    for partitions, weight in bundles:
+        owners = [name for name in load if partitions & members[name].owned & wanted[name]]
+        owner = max(owners, key=lambda name: members[name].generation, default=None)
+        if owner is not None and (load[owner] == 0 or load[owner] + weight <= fair_share):
+            give(owner, partitions, weight)
+        else:
+            homeless.append((partitions, weight))
+    for partitions, weight in homeless:
+        give(min((name for name in load if partitions & wanted[name]), key=load.__getitem__), partitions, weight)
+    return shares
+
+
+def _bundle(members: Mapping[str, Member]) -> list[tuple[set[Partition], int]]:
+    """Merge the claims that overlap. Heaviest first."""
+    tied: nx.Graph[Partition] = nx.Graph()
+    for member in members.values():
+        for claim in member.claims:
+            nx.add_star(tied, claim.partitions)
+    bundles = sorted(nx.connected_components(tied), key=min)
+    bundle_of = {partition: index for index, bundle in enumerate(bundles) for partition in bundle}
+    weights = [[0] * len(members) for _ in bundles]
+    for column, member in enumerate(members.values()):
+        for claim in member.claims:
+            weights[bundle_of[claim.partitions[0]]][column] += claim.weight
+    return sorted(zip(bundles, map(max, weights), strict=True), key=lambda bundle: -bundle[1])

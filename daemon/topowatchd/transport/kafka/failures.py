@@ -1,0 +1,84 @@
+"""Turns kafka-python's ways of failing, hanging among them, into the transport's errors."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import TypeVar
+
+from kafka import errors
+
+from topowatchd.transport.protocol import Fenced, Outage, Refused
+
+Result = TypeVar("Result")
+
+_LASTING = (
+    errors.AuthorizationError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+    errors.MessageSizeTooLargeError,
+    errors.InvalidTopicError,
+    errors.InvalidSessionTimeoutError,
+    errors.InconsistentGroupProtocolError,
+    errors.UnsupportedCodecError,
+    errors.CorruptRecordError,
+)
+_LASTING_HANDSHAKE_FAULTS = ("CERTIFICATE", "UNKNOWN_CA", "UnsupportedSaslMechanism")
+
+
+class _ConnectionFaults(logging.Handler):
+    """kafka-python raises a bare timeout when it cannot connect. The cause goes only to its log, many times over."""
+
+    latest = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg == "Connection failed: %s":
+            self.latest = record.getMessage()
+
+
+connection_faults = _ConnectionFaults(logging.ERROR)
+
+
+def take_over_client_log() -> None:
+    client_log = logging.getLogger("kafka")
+    client_log.addHandler(connection_faults)
+    client_log.setLevel(logging.ERROR)
+    client_log.propagate = False
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    connection_faults.latest = ""
+    try:
+        yield
+    except errors.CommitFailedError as error:
+        raise Fenced("the group has rebalanced") from error
+    except _LASTING as error:
+        raise Refused(f"Kafka: {error}") from error
+    except (errors.KafkaError, OSError) as error:
+        cause = connection_faults.latest
+        lasting = any(fault in cause for fault in _LASTING_HANDSHAKE_FAULTS)
+        raise (Refused if lasting else Outage)(f"Kafka: {error}" + (f". {cause}" if cause else "")) from error
+
+
+def in_background(call: Callable[[], Result]) -> Future[Result]:
+    """On a thread that, unlike an executor's, cannot keep the process from ending."""
+    outcome: Future[Result] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, name="kafka-call", daemon=True).start()
+    return outcome
+
+
+def within(seconds: float, call: Callable[[], Result]) -> Result:
+    """Bound a call that takes no timeout. After a timeout its client must be closed."""
+    try:
+        return in_background(call).result(seconds)
+    except TimeoutError:
+        raise errors.KafkaTimeoutError(f"no answer in {seconds:g} s") from None

@@ -1,0 +1,128 @@
+"""Membership of the consumer group. kafka-python calls the assignor on its IO thread."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future, wait
+from typing import Any
+
+import msgspec
+from kafka import TopicPartition
+from kafka.coordinator.assignors.abstract import AbstractPartitionAssignor
+from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment, ConsumerProtocolSubscription
+from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata
+
+from topowatchd.config.kafka import KafkaConfig
+from topowatchd.transport.balance import Member, balance
+from topowatchd.transport.kafka.clients import REQUEST_SECONDS, Clients
+from topowatchd.transport.kafka.failures import in_background
+from topowatchd.transport.protocol import Assignment, Batch, Claim, Partition
+
+_POLL_RECORDS = 10_000
+
+
+class _WholeStreams(AbstractPartitionAssignor):
+    name = "topowatch"
+
+    def __init__(self, claims: Sequence[Claim]) -> None:
+        self._member = Member(list(claims), set(), -1)
+
+    def metadata(self, topics: Any) -> ConsumerProtocolSubscription:
+        return ConsumerProtocolSubscription(0, sorted(topics), msgspec.msgpack.encode(self._member))
+
+    def assign(self, cluster: Any, members: Any) -> dict[str, ConsumerProtocolAssignment]:
+        decode = msgspec.msgpack.Decoder(Member).decode
+        assignments = {}
+        for name, share in balance({each.member_id: decode(each.metadata.user_data) for each in members}).items():
+            by_topic = defaultdict(list)
+            for topic, number in sorted(share):
+                by_topic[topic].append(number)
+            assignments[name] = ConsumerProtocolAssignment(0, list(by_topic.items()), b"")
+        return assignments
+
+    def on_assignment(self, assignment: Any, generation: int) -> None:
+        self._member = Member(self._member.claims, set(assignment.partitions()), generation)
+
+
+class _MustJoin(Exception):
+    """Breaks out of the consumer's `poll`."""
+
+
+class Membership:
+    """The group's consumer. While it is joining it takes no orders, as the new assignment undoes them anyway."""
+
+    def __init__(self, clients: Clients, config: KafkaConfig, claims: Sequence[Claim]) -> None:
+        session_ms = round(config.session_timeout * 1000)
+        self._consumer: Any = clients.consumer(
+            group_id=config.group,
+            partition_assignment_strategy=[_WholeStreams(claims)],
+            isolation_level="read_committed",
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(1000, session_ms // 4),
+            # A trickle of records then arrives in a few batches a second instead of one by one.
+            fetch_min_bytes=64 << 10,
+            fetch_max_wait_ms=100,
+            fetch_max_bytes=16 << 20,
+            max_partition_fetch_bytes=4 << 20,
+        )
+        self.identity: ConsumerGroupMetadata | None = None
+        """As of the last assignment. Once dropped, the consumer's own has no generation, and would fence nothing."""
+        self._joining: Future[None] | None = None
+        # kafka-python 3.0 joins a little in each `poll`. It discards a join that completes between two polls, and can
+        # forget one half-way, with heartbeats off. So each join is taken out of `poll` and seen through on a thread.
+        self._coordinator = self._consumer._coordinator
+        self._ensure_active_group = self._coordinator.ensure_active_group
+        self._coordinator.ensure_active_group = self._interrupt_poll
+        self._consumer.subscribe(sorted({topic for claim in claims for topic, _ in claim.partitions}))
+        # Without the topics' metadata the first assignment would be followed at once by a second.
+        self._consumer.bootstrap(REQUEST_SECONDS * 1000, refresh=True)
+
+    def _interrupt_poll(self, timeout_ms: float) -> None:
+        raise _MustJoin
+
+    def _join(self) -> None:
+        self._coordinator.request_rejoin()
+        self._ensure_active_group()
+
+    def poll(self, timeout: float) -> Assignment | Batch:
+        if self._joining is None:
+            try:
+                batch: Batch = self._consumer.poll(round(timeout * 1000), _POLL_RECORDS)
+                return batch
+            except _MustJoin:
+                self._joining = in_background(self._join)
+        if not wait([self._joining], timeout).done:
+            return {}
+        self._joining.result()
+        identity = self._consumer.group_metadata()
+        if self._coordinator.need_rejoin():
+            self._joining = in_background(self._join)
+            return {}
+        before, self.identity, self._joining = self.identity, identity, None
+        partitions = frozenset(self._consumer.assignment())
+        self.fetch_only(())
+        # Any position keeps the consumer from looking for one before the service has read its checkpoints.
+        self.seek(dict.fromkeys(partitions, 0))
+        expected = None if before is None else (before.member_id, before.generation_id + 1)
+        return Assignment(partitions, unbroken=expected == (identity.member_id, identity.generation_id))
+
+    def seek(self, offsets: Mapping[Partition, int]) -> None:
+        if self._joining is None:
+            for partition, offset in offsets.items():
+                self._consumer.seek(TopicPartition(*partition), offset)
+
+    def fetch_only(self, partitions: Collection[Partition]) -> None:
+        if self._joining is None:
+            assigned = self._consumer.assignment()
+            self._consumer.pause(*(partition for partition in assigned if partition not in partitions))
+            self._consumer.resume(*(partition for partition in assigned if partition in partitions))
+
+    def position(self, partition: Partition) -> int:
+        return 0 if self._joining else self._consumer.position(TopicPartition(*partition), 0) or 0
+
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        if self._joining is None:
+            self._consumer.commit_async(to_commit(offsets), callback=lambda *_: None)
+
+
+def to_commit(offsets: Mapping[Partition, int]) -> dict[TopicPartition, OffsetAndMetadata]:
+    return {TopicPartition(*partition): OffsetAndMetadata(offset, "", -1) for partition, offset in offsets.items()}

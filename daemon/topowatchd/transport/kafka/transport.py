@@ -1,0 +1,172 @@
+"""The `Transport` protocol on Kafka; the protocol documents the methods."""
+
+import time
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from kafka import KafkaProducer, TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from topowatchd.config.kafka import KafkaConfig
+from topowatchd.transport.kafka.clients import REQUEST_SECONDS, Clients
+from topowatchd.transport.kafka.failures import take_over_client_log, translated, within
+from topowatchd.transport.kafka.group import Membership, to_commit
+from topowatchd.transport.protocol import (
+    Assignment,
+    Batch,
+    Claim,
+    Message,
+    Outage,
+    Partition,
+    Record,
+    Refused,
+    Send,
+    Topic,
+)
+
+_REQUEST_MS = REQUEST_SECONDS * 1000
+# The cleaner leaves the newest segment alone, and by default that is a week of checkpoints.
+_COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(128 << 20)}
+_ABORT_SWEEP_SECONDS = 10
+
+
+class KafkaTransport:
+    def __init__(self, config: KafkaConfig) -> None:
+        take_over_client_log()
+        self._config = config
+        # The same over reconnections, so that the broker aborts at once what the last connection left open.
+        self._transactional_id = f"{config.group}.{uuid.uuid4().hex}"
+        self._clients = Clients(config, self._transactional_id)
+        self._membership: Membership | None = None
+
+    @property
+    def _member(self) -> Membership:
+        assert self._membership is not None, "join the group first"
+        return self._membership
+
+    @translated()
+    def describe(self, topics: Collection[str]) -> dict[str, Topic]:
+        found = {}
+        for topic in within(REQUEST_SECONDS, partial(self._clients.admin.describe_topics, list(topics))):
+            error = errors.for_code(topic["error_code"])
+            if error is errors.UnknownTopicOrPartitionError:
+                continue
+            if error is not errors.NoError:
+                raise error(topic["name"])
+            led = all(partition["leader_id"] >= 0 for partition in topic["partitions"])
+            found[topic["name"]] = Topic(str(topic.get("topic_id")), len(topic["partitions"]), led)
+        return found
+
+    @translated()
+    def create(self, topic: str, partitions: int | None = None, *, compacted: bool = False) -> None:
+        wanted = {topic: {"num_partitions": partitions or -1, "configs": _COMPACTED if compacted else {}}}
+        admin = self._clients.admin
+        with suppress(errors.TopicAlreadyExistsError):
+            within(REQUEST_SECONDS, partial(admin.create_topics, wanted))
+        within(REQUEST_SECONDS, partial(admin.wait_for_topics, [topic]))
+
+    @translated()
+    def is_compacted(self, topic: str) -> bool:
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["cleanup.policy"])
+        found = within(REQUEST_SECONDS, partial(self._clients.admin.describe_configs, [resource], config_filter="all"))
+        if not (settings := found["topic"][topic]):
+            raise Refused(f"Kafka: may not read the settings of topic {topic}; grant DescribeConfigs on it")
+        return bool(settings["cleanup.policy"]["value"] == "compact")
+
+    @translated()
+    def send(self, messages: Sequence[Message]) -> list[int]:
+        return _deliver(self._clients.producer, messages)
+
+    @contextmanager
+    def transaction(self, offsets: Mapping[Partition, int]) -> Iterator[Send]:
+        with translated():
+            producer = self._clients.transactional
+            producer.begin_transaction()
+            try:
+                yield partial(_deliver, producer)
+                # The generation is checked after the records are in the log. So whoever takes over either fences
+                # this transaction or finds its records below the end offset, and waits to see how it ends.
+                if offsets:
+                    identity = self._member.identity
+                    within(REQUEST_SECONDS, partial(producer.send_offsets_to_transaction, to_commit(offsets), identity))
+                within(REQUEST_SECONDS, producer.commit_transaction)
+            except Exception:
+                with suppress(errors.KafkaError):
+                    within(2, producer.abort_transaction)
+                raise
+
+    @translated()
+    def first_offsets(self, partitions: Collection[Partition], since: float = 0) -> dict[Partition, int]:
+        keys = [TopicPartition(*partition) for partition in partitions]
+        if since <= 0:
+            return dict(self._clients.offsets.beginning_offsets(keys, _REQUEST_MS).items())
+        # Asked first, so that a record which arrives between the two questions is not skipped.
+        ends = self.end_offsets(keys)
+        found = self._clients.offsets.offsets_for_times(dict.fromkeys(keys, int(since * 1000)), _REQUEST_MS)
+        return {key: first.offset if (first := found[key]) else ends[key] for key in keys}
+
+    @translated()
+    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        keys = [TopicPartition(*partition) for partition in partitions]
+        return dict(self._clients.offsets.end_offsets(keys, _REQUEST_MS).items())
+
+    def read(self, partition: Partition, start: int, stop: int) -> Iterator[Sequence[Record]]:
+        patience = 2 * self._config.session_timeout + _ABORT_SWEEP_SECONDS + REQUEST_SECONDS
+        with translated():
+            reader, key = self._clients.reader, TopicPartition(*partition)
+            reader.assign([key])
+            reader.seek(key, start)
+            deadline = time.monotonic() + patience
+            while (reader.position(key, _REQUEST_MS) or 0) < stop:
+                if records := reader.poll(100).get(key, []):
+                    deadline = time.monotonic() + patience
+                elif time.monotonic() > deadline:
+                    raise Outage(f"Kafka: nothing came from topic {key.topic} for {patience:g} s")
+                yield [record for record in records if record.offset < stop]
+
+    @translated()
+    def group_is_active(self) -> bool:
+        group, admin = self._config.group, self._clients.admin
+        for _ in range(10 * REQUEST_SECONDS):
+            # A new cluster sets up its group coordinator when it is first asked.
+            with suppress(errors.CoordinatorNotAvailableError):
+                return bool(within(REQUEST_SECONDS, partial(admin.describe_groups, [group]))[group]["members"])
+            time.sleep(0.1)
+        raise Outage("Kafka: the group has no coordinator")
+
+    @translated()
+    def join(self, claims: Sequence[Claim]) -> None:
+        self._membership = Membership(self._clients, self._config, claims)
+
+    @translated()
+    def poll(self, timeout: float) -> Assignment | Batch:
+        return self._member.poll(timeout)
+
+    def seek(self, offsets: Mapping[Partition, int]) -> None:
+        self._member.seek(offsets)
+
+    def fetch_only(self, partitions: Collection[Partition]) -> None:
+        self._member.fetch_only(partitions)
+
+    @translated()
+    def position(self, partition: Partition) -> int:
+        return self._member.position(partition)
+
+    @translated()
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        self._member.commit(offsets)
+
+    def close(self) -> None:
+        self._clients.close()
+        self._clients, self._membership = Clients(self._config, self._transactional_id), None
+
+
+def _deliver(producer: KafkaProducer, messages: Sequence[Message]) -> list[int]:
+    receipts: list[Any] = [
+        producer.send(message.topic, message.value, message.key, list(message.headers), message.partition)
+        for message in messages
+    ]
+    return [receipt.get(REQUEST_SECONDS).offset for receipt in receipts]
