@@ -1,0 +1,90 @@
+"""The bytes of a checkpoint: magic, version, a MessagePack body, and the SHA-256 of all three.
+
+That envelope is the same in every version, so damage can be told from a format that is merely newer.
+"""
+
+import hashlib
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from topowatchd.errors import InputError
+
+VERSION = 1
+_MAGIC = b"topowatch checkpoint"
+_HEAD = struct.Struct(f"<{len(_MAGIC)}sI")
+_DIGEST_BYTES = 32
+
+State = Mapping[str, NDArray[Any]]
+
+
+class Damaged(Exception):
+    """The bytes are not what was written."""
+
+
+class Unusable(InputError):
+    """The checkpoint is intact, but not for this version or config. It must not be overwritten unasked."""
+
+
+class Position(Struct, frozen=True, array_like=True):
+    topic: str
+    topic_id: str
+    partition: int
+    offset: int
+    """The next record to read."""
+
+
+class Header(Struct, frozen=True, kw_only=True):
+    stream: str
+    sequence: int
+    """Counts the stream's checkpoints, from whichever replica."""
+    written: float
+    """Epoch seconds."""
+    order: str
+    """The fingerprint of the node list."""
+    positions: tuple[Position, ...]
+
+
+class Checkpoint(Struct, frozen=True):
+    header: Header
+    state: State
+
+
+class _Array(Struct, array_like=True):
+    dtype: str
+    shape: tuple[int, ...]
+    data: memoryview
+
+
+class _Body(Struct):
+    header: Header
+    arrays: dict[str, _Array]
+
+
+def encode(checkpoint: Checkpoint) -> bytes:
+    arrays = {}
+    for name, array in checkpoint.state.items():
+        if array.dtype.hasobject:
+            raise TypeError(f"state array {name} holds Python objects")
+        arrays[name] = _Array(array.dtype.str, array.shape, memoryview(array.tobytes()))
+    data = bytearray(_HEAD.pack(_MAGIC, VERSION))
+    msgspec.msgpack.Encoder().encode_into(_Body(checkpoint.header, arrays), data, -1)
+    data += hashlib.sha256(data).digest()
+    return bytes(data)
+
+
+def decode(data: bytes) -> Checkpoint:
+    signed = memoryview(data)[:-_DIGEST_BYTES]
+    if not data.startswith(_MAGIC) or hashlib.sha256(signed).digest() != data[-_DIGEST_BYTES:]:
+        raise Damaged("its checksum does not match")
+    _, version = _HEAD.unpack_from(data)
+    if version > VERSION:
+        raise Unusable(f"a newer topowatch wrote its checkpoint (format {version}; this one reads up to {VERSION})")
+    body = msgspec.msgpack.decode(signed[_HEAD.size :], type=_Body)
+    state = {name: np.frombuffer(it.data, it.dtype).reshape(it.shape).copy() for name, it in body.arrays.items()}
+    return Checkpoint(body.header, state)

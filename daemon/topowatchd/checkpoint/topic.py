@@ -1,0 +1,104 @@
+"""Checkpoints in a compacted topic, for replicas.
+
+A checkpoint is cut into chunks that fit a broker's record limit. Partition 0 holds a small index record for each,
+so a replica reads the index and then only the chunks of its own streams. Compaction keeps the offsets of what it keeps.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+import msgspec
+from msgspec import Struct
+
+from topowatchd.checkpoint.store import Entry
+from topowatchd.transport.placement import home_partition
+from topowatchd.transport.protocol import Message, Partition, Record, Transport
+
+CHUNK_BYTES = 512 << 10
+
+
+class _Index(Struct):
+    partition: int
+    start: int
+    stop: int
+    chunks: int
+
+
+class TopicStore:
+    """`on_progress` is called often during long reads."""
+
+    def __init__(self, transport: Transport, topic: str, group: str, on_progress: Callable[[], None]) -> None:
+        self._transport = transport
+        self._topic = topic
+        self._group = group
+        self._on_progress = on_progress
+        self._topic_id = ""
+        self._partitions = 1
+        self._indexed_up_to = 0
+        self._index: dict[bytes | None, _Index] = {}
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Transactions fence the writers instead."""
+        return nullcontext()
+
+    def _key(self, stream: str, slot: int, chunk: int | str = "index") -> bytes:
+        return msgspec.json.encode([self._group, stream, slot, chunk])
+
+    def _records(self, number: int, start: int, stop: int) -> Iterator[Record]:
+        partition = (self._topic, number)
+        start = max(start, self._transport.first_offsets([partition])[partition])
+        for batch in self._transport.read(partition, start, stop):
+            self._on_progress()
+            yield from batch
+
+    def refresh(self) -> None:
+        topic = self._transport.describe([self._topic]).get(self._topic)
+        if topic is None or topic.id != self._topic_id:
+            self._index, self._indexed_up_to = {}, 0
+        if topic is None:
+            return
+        self._topic_id, self._partitions = topic.id, topic.partitions
+        end = self._transport.end_offsets([(self._topic, 0)])[self._topic, 0]
+        for record in self._records(0, self._indexed_up_to, end):
+            if record.key and record.key.endswith(b',"index"]'):
+                try:
+                    self._index[record.key] = msgspec.json.decode(record.value or b"", type=_Index)
+                except msgspec.DecodeError:
+                    self._index.pop(record.key, None)
+        self._indexed_up_to = end
+
+    def read(self, stream: str, slot: int) -> bytes | None:
+        if (index := self._index.get(self._key(stream, slot))) is None:
+            return None
+        chunks = {record.key: record.value for record in self._records(index.partition, index.start, index.stop)}
+        # A chunk that is gone shows as a wrong checksum.
+        return b"".join(chunks.get(self._key(stream, slot, number)) or b"" for number in range(index.chunks))
+
+    def write(self, entries: Sequence[Entry], offsets: Mapping[Partition, int]) -> None:
+        cut = [self._cut(entry) for entry in entries]
+        written: dict[bytes | None, _Index] = {}
+        leftovers = []
+        with self._transport.transaction(offsets) as send:
+            placed = iter(send([chunk for chunks in cut for chunk in chunks]))
+            for (stream, slot, _), chunks in zip(entries, cut, strict=True):
+                own = [next(placed) for _ in chunks]
+                key = self._key(stream, slot)
+                written[key] = _Index(self._chunk_partition(stream), own[0], own[-1] + 1, len(chunks))
+                if old := self._index.get(key):
+                    surplus = range(len(chunks), old.chunks)
+                    leftovers += [
+                        Message(self._topic, self._key(stream, slot, n), None, old.partition) for n in surplus
+                    ]
+            send(leftovers + [Message(self._topic, key, msgspec.json.encode(it), 0) for key, it in written.items()])
+        self._index.update(written)
+
+    def _chunk_partition(self, stream: str) -> int:
+        return 1 + home_partition(stream.encode(), self._partitions - 1) if self._partitions > 1 else 0
+
+    def _cut(self, entry: Entry) -> list[Message]:
+        stream, slot, data = entry
+        partition = self._chunk_partition(stream)
+        return [
+            Message(self._topic, self._key(stream, slot, number), data[start : start + CHUNK_BYTES], partition)
+            for number, start in enumerate(range(0, len(data), CHUNK_BYTES))
+        ]

@@ -1,0 +1,135 @@
+"""`topowatch check`: what a config will do, without doing it. Imports no kernels."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from topowatch.options import describe
+from topowatchd.checkpoint.store import Store, load_newest
+from topowatchd.checkpoint.streams import choose_store, refusing_misfits
+from topowatchd.config import Config, load_config
+from topowatchd.errors import InputError
+from topowatchd.inputs.times import format_duration
+from topowatchd.service.plan import Watch, load_watches
+from topowatchd.stream.sampling import describe_sample
+from topowatchd.transport import KafkaTransport, Outage, Record, Transport
+from topowatchd.transport.kafka.clients import connection_settings
+
+_WEEK_SECONDS = 7 * 86_400
+
+
+@click.command()
+@click.argument("config_file", metavar="CONFIG", type=click.Path(path_type=Path))
+@click.option(
+    "--sample",
+    metavar="N",
+    type=click.IntRange(1, 1_000_000),
+    help="Also read the newest N records of each stream's topics, and show how they map to nodes.",
+)
+def check(config_file: Path, sample: int | None) -> None:
+    """Validate CONFIG and its topologies, and show what will run.
+
+    Changes nothing. Kafka is asked only for --sample, or if the state is kept in a topic.
+    """
+    config = load_config(config_file)
+    watches = load_watches(config)
+    connection_settings(config.kafka)
+    for line in _describe_daemon(config):
+        _say(line)
+    problems = []
+    with closing(KafkaTransport(config.kafka)) as transport:
+        store = _reach_store(config, transport)
+        for watch in watches.values():
+            _say("")
+            _say(f"Stream {watch.name}")
+            for line in _describe_stream(watch):
+                _say(f"  {line}")
+            try:
+                if store is not None:
+                    _say(f"  state: {_describe_state(store, watch)}")
+                if sample is not None:
+                    records = _newest_records(transport, watch, sample)
+                    for line in describe_sample(watch.name, watch.config, watch.topology, records):
+                        _say(f"  {line}")
+            except InputError as error:
+                problems.append(f"stream {watch.name!r}: {error}")
+            except Outage as error:
+                raise click.ClickException(str(error)) from error
+    watched = [stream for stream in config.streams.values() if stream.forward_to is None]
+    weekly = sum(_WEEK_SECONDS / (stream.budget_ticks * stream.period) for stream in watched)
+    _say("")
+    _say(f"False alarms a week to expect over all streams: at most {float(f'{weekly:.3g}'):,g}")
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def _say(line: str) -> None:
+    """Names from files and records may hold control characters."""
+    click.echo("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line))
+
+
+def _reach_store(config: Config, transport: Transport) -> Store | None:
+    store = choose_store(config, transport)
+    try:
+        store.refresh()
+    except Outage as error:
+        _say(f"The stored state could not be checked. {error}")
+        return None
+    return store
+
+
+def _describe_daemon(config: Config) -> Iterator[str]:
+    kafka, state = config.kafka, config.state
+    user = f", {kafka.sasl.mechanism} as {kafka.sasl.username}" if kafka.sasl else ""
+    yield f"Kafka: {', '.join(kafka.addresses)} ({kafka.protocol}{user}), group {kafka.group}"
+    yield f"Alarms go to topic {kafka.alarm_topic}"
+    if kafka.rejected_topic:
+        yield f"Rejected records go to topic {kafka.rejected_topic}"
+    yield f"Missing topics are {'created' if kafka.create_topics else 'not created (kafka.create_topics)'}"
+    store = f"topic {state.topic}" if state.topic else f"directory {state.directory}"
+    yield f"State: {store}, a checkpoint every {format_duration(state.checkpoint_every)}"
+    yield f"Status page and metrics: http://{config.listen}/"
+
+
+def _describe_stream(watch: Watch) -> Iterator[str]:
+    stream, graph = watch.config, watch.topology.graph
+    yield f"reads: {stream.format} records from {', '.join(stream.topics)}, a tick every {format_duration(stream.period)}"
+    yield f"topology: {stream.topology}, {len(graph):,} nodes, {graph.number_of_edges():,} links"
+    yield from (f"  {note}" for note in watch.topology.notes)
+    yield f"order: {watch.topology.order}"
+    if stream.forward_to is not None:
+        yield f"forwards snapshots to {stream.forward_to}, and raises no alarms"
+        return
+    yield f"baseline: {stream.baseline}"
+    yield from describe(graph, stream.detectors)
+    every = format_duration(stream.budget_ticks * stream.period)
+    yield f"budget: one false alarm in {every} ({stream.budget_ticks:,} ticks)"
+
+
+def _describe_state(store: Store, watch: Watch) -> str:
+    with refusing_misfits(watch.name):
+        checkpoint, damaged = load_newest(store, watch.name)
+        if checkpoint is None:
+            return f"{'damaged' if damaged else 'none stored'}; it will learn from the topic's history"
+        watch.new_stream().fits(checkpoint.state)
+    age = format_duration(max(0, round(time.time() - checkpoint.header.written)))
+    changed = "" if checkpoint.header.order == watch.topology.order else ", for the nodes and links that remain"
+    return f"the checkpoint written {age} ago will be used{changed}{'; the other one is damaged' if damaged else ''}"
+
+
+def _newest_records(transport: Transport, watch: Watch, count: int) -> list[Record]:
+    topics = transport.describe(watch.config.topics)
+    if missing := [topic for topic in watch.config.topics if topic not in topics]:
+        raise InputError(f"topic {missing[0]} does not exist")
+    partitions = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
+    firsts, ends = transport.first_offsets(partitions), transport.end_offsets(partitions)
+    records: list[Record] = []
+    # Small partitions first, so that what they cannot supply falls to the larger ones.
+    for done, partition in enumerate(sorted(partitions, key=lambda it: ends[it] - firsts[it])):
+        start = max(firsts[partition], ends[partition] - (count - len(records)) // (len(partitions) - done))
+        for batch in transport.read(partition, start, ends[partition]):
+            records += batch
+    return records

@@ -1,0 +1,35 @@
+"""`topowatch run`: the daemon."""
+
+import logging
+import signal
+from functools import partial
+from pathlib import Path
+
+import click
+
+from topowatchd.config import load_config
+from topowatchd.service import Service
+from topowatchd.transport import KafkaTransport
+from topowatchd.web import serve
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("config_file", metavar="CONFIG", type=click.Path(path_type=Path))
+@click.option(
+    "--reset-state", metavar="STREAM", multiple=True, help="Discard what this stream has learned. Repeatable."
+)
+def run(config_file: Path, reset_state: tuple[str, ...]) -> None:
+    """Watch the streams in CONFIG and raise alarms.
+
+    SIGTERM and Ctrl-C stop it after a last checkpoint. SIGHUP reloads CONFIG and the topologies.
+    """
+    config = load_config(config_file)
+    service = Service(config, KafkaTransport(config.kafka), reset_state=reset_state)
+    signal.signal(signal.SIGTERM, lambda *_: service.stop())
+    signal.signal(signal.SIGINT, lambda *_: service.stop())
+    signal.signal(signal.SIGHUP, lambda *_: service.reload(partial(load_config, config_file)))
+    with serve(config.listen, service.view):
+        log.info("status page and metrics at http://%s/", config.listen)
+        service.run()

@@ -1,0 +1,88 @@
+"""The configured streams with their topologies, and which partitions each one reads."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import networkx as nx
+
+from topowatchd.config import Config
+from topowatchd.config.daemon import stream_topics
+from topowatchd.config.stream import StreamConfig
+from topowatchd.errors import InputError
+from topowatchd.inputs.topology import Topology, load_topology
+from topowatchd.stream import Stream
+from topowatchd.transport.placement import home_partition
+from topowatchd.transport.protocol import Claim, Partition, Topic
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Watch:
+    """All it takes to build one stream."""
+
+    name: str
+    config: StreamConfig
+    topology: Topology
+
+    def new_stream(self) -> Stream:
+        return Stream(self.name, self.config, self.topology)
+
+    def is_like(self, other: "Watch") -> bool:
+        mine, theirs = self.topology, other.topology
+        same_signals = (self.config, mine.nodes, mine.circuits) == (other.config, theirs.nodes, theirs.circuits)
+        return same_signals and bool(nx.utils.graphs_equal(mine.graph, theirs.graph))
+
+
+def load_watches(config: Config) -> dict[str, Watch]:
+    """Raises `InputError` unless every stream can be built."""
+    watches = {}
+    for name, stream in config.streams.items():
+        try:
+            watches[name] = Watch(name, stream, load_topology(stream))
+            watches[name].new_stream()
+        except InputError as error:
+            raise InputError(f"streams.{name}: {error}") from error
+    return watches
+
+
+def keyed_topics(config: Config) -> set[str]:
+    """Topics that replicas divide by partition: those that only snapshot streams read, and more than one."""
+    if config.state.topic is None:
+        return set()
+    streams = config.streams.values()
+    readers = Counter(topic for stream in streams for topic in stream.topics)
+    unkeyed = {topic for stream in streams if stream.format != "snapshot" for topic in stream.topics}
+    return {topic for topic, count in readers.items() if count > 1} - unkeyed
+
+
+def place(config: Config, topics: Mapping[str, Topic]) -> dict[str, tuple[Partition, ...]]:
+    """The partitions of each stream whose topics can all be used."""
+    keyed = keyed_topics(config)
+
+    def partitions(name: str, topic: str) -> list[Partition]:
+        count = topics[topic].partitions
+        numbers = [home_partition(name.encode(), count)] if topic in keyed else range(count)
+        return [(topic, number) for number in numbers]
+
+    return {
+        name: tuple(partition for topic in stream.topics for partition in partitions(name, topic))
+        for name, stream in config.streams.items()
+        if all(topic in topics and topics[topic].available for topic in stream_topics(stream))
+    }
+
+
+def claims_for(
+    config: Config,
+    watches: Mapping[str, Watch],
+    placed: Mapping[str, tuple[Partition, ...]],
+    topics: Mapping[str, Topic],
+) -> list[Claim]:
+    read = sorted({topic for partitions in placed.values() for topic, _ in partitions})
+    everything = tuple((topic, number) for topic in read for number in range(topics[topic].partitions))
+    if config.state.topic is None:
+        return [Claim(everything, 1)]
+    nodes: Counter[tuple[Partition, ...]] = Counter()
+    for name, partitions in placed.items():
+        nodes[partitions] += len(watches[name].topology.nodes)
+    # Partitions that are no stream's home are read too, to report the records that stray there.
+    return [Claim(*claim) for claim in nodes.items()] + [Claim((partition,), 0) for partition in everything]

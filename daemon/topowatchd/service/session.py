@@ -1,0 +1,169 @@
+"""The work of one connection to the brokers. Any trouble ends it, and the next one starts from what is known."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+
+from topowatchd.config.daemon import stream_topics
+from topowatchd.errors import InputError
+from topowatchd.service.plan import claims_for, place
+from topowatchd.service.reader import Reader
+from topowatchd.service.runner import Runner
+from topowatchd.service.workload import Workload
+from topowatchd.transport.protocol import Assignment, Partition, Transport
+from topowatchd.transport.topics import find_topics, require_topics, what_to_create
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_SURVEY_SECONDS = 1.0
+_TOPIC_CHECK_SECONDS = 5.0
+
+
+class CannotRun(InputError):
+    """Ends the daemon."""
+
+
+class Session:
+    def __init__(self, work: Workload, transport: Transport, on_progress: Callable[[], None]) -> None:
+        self._work = work
+        self._transport = transport
+        self._on_progress = on_progress
+        config = work.config
+        require_topics(transport, config, config.own_topics)
+        self._watched = self._topic_names()
+        self._topics = find_topics(transport, config, self._watched)
+        self._placed = place(config, self._topics)
+        self.stalled = self._explain_unplaced()
+        """Why each stream that no replica can run cannot."""
+        self.outdated = False
+        """The topics or the streams have changed, which takes a new session."""
+        self.reader: Reader | None = None
+        """None until the group has given this replica its share."""
+        self._assigned: frozenset[Partition] = frozenset()
+        self._displaced_since: float | None = None
+        self._survey_at = self._topic_check_at = time.monotonic() + _SURVEY_SECONDS
+        if self._placed:
+            transport.join(claims_for(config, work.watches, self._placed, self._topics))
+        else:
+            self._take(Assignment(frozenset(), unbroken=False))
+
+    def _topic_names(self) -> set[str]:
+        config = self._work.config
+        return {*config.own_topics, *(topic for stream in config.streams.values() for topic in stream_topics(stream))}
+
+    def _explain_unplaced(self) -> dict[str, str]:
+        reasons = {}
+        for name, stream in self._work.config.streams.items():
+            if name not in self._placed:
+                missing = [topic for topic in stream_topics(stream) if topic not in self._topics]
+                reasons[name] = what_to_create(self._work.config, missing) if missing else "a partition has no leader"
+                log.error("stream %r cannot run: %s", name, reasons[name])
+        return reasons
+
+    def hopeless(self) -> str:
+        """Why no configured stream can run until somebody steps in; empty if one can."""
+        causes = {name: why for name, why in self.stalled.items() if self._lacks_topic(name)}
+        causes |= {
+            name: str(it.failure) for name, it in self._work.runners.items() if isinstance(it.failure, InputError)
+        }
+        if len(causes) < len(self._work.watches):
+            return ""
+        return "\n".join(f"stream {name!r}: {why}" for name, why in causes.items())
+
+    def _lacks_topic(self, name: str) -> bool:
+        return any(topic not in self._topics for topic in stream_topics(self._work.config.streams[name]))
+
+    def step(self) -> None:
+        if self._placed:
+            polled = self._transport.poll(_POLL_SECONDS)
+        else:
+            polled = {}
+            time.sleep(_POLL_SECONDS)
+        if isinstance(polled, Assignment):
+            self._take(polled)
+        elif self.reader is not None and polled:
+            self.reader.hand_out(polled, self._on_progress)
+        self._work.deliver(self._transport)
+        if time.monotonic() >= self._survey_at:
+            self._survey()
+            self._survey_at = time.monotonic() + _SURVEY_SECONDS
+
+    def _take(self, assignment: Assignment) -> None:
+        self.settle()
+        unbroken = assignment.unbroken and self.reader is not None
+        self.reader, self._assigned = None, assignment.partitions
+        owned = [name for name, partitions in self._placed.items() if self._assigned.issuperset(partitions)]
+        if self._work.config.state.topic is None and len(owned) < len(self._placed):
+            log.warning("another daemon is reading these topics; waiting in case it has just died")
+            self._displaced_since = self._displaced_since or time.monotonic()
+            self._work.own([], unbroken=False)
+            return
+        self._displaced_since = None
+        log.info("running %d of %d streams", len(owned), len(self._work.watches))
+        self._read(catching_up=self._work.own(owned, unbroken=unbroken))
+
+    def _read(self, catching_up: list[Runner]) -> None:
+        self.settle()
+        work, self.reader = self._work, None
+        self.reader = Reader(
+            self._transport, work.config, self._topics, self._placed, self._assigned, work.runners, work.rejects
+        )
+        self.reader.begin_catch_up(catching_up)
+        self._checkpoint_due()
+
+    def _survey(self) -> None:
+        config, now = self._work.config, time.monotonic()
+        if self._displaced_since and now - self._displaced_since > config.kafka.session_timeout + 3 * _SURVEY_SECONDS:
+            raise CannotRun(
+                f"another topowatch in the group {config.kafka.group} is reading the same topics. Replicas need a "
+                "shared store, state: {topic: NAME}; an independent daemon needs its own kafka.group"
+            )
+        if now >= self._topic_check_at:
+            self._topic_check_at = now + _TOPIC_CHECK_SECONDS
+            if self._transport.describe(self._watched) != self._topics:
+                log.warning("a topic has been created, deleted or repartitioned, or has lost or found a leader")
+                self.outdated = True
+                return
+        if self.reader is not None:
+            self.reader.survey()
+            self._work.deliver(self._transport)
+            self._checkpoint_due()
+            if failed := [it for it in self._work.runners.values() if it.stream is None and now >= it.retry_at]:
+                self._retry(failed)
+
+    def _retry(self, failed: list[Runner]) -> None:
+        self.settle()
+        reader, self.reader = self.reader, None
+        self._work.keeper.load(failed)
+        if any(runner.stream is not None for runner in failed):
+            self._read(catching_up=failed)
+        else:
+            self.reader = reader
+
+    def reconfigured(self) -> None:
+        """Follow a reload, without a rebalance if every stream still reads the same partitions."""
+        config = self._work.config
+        same_streams = config.streams.keys() == self._placed.keys() | self.stalled.keys()
+        if not same_streams or self._topic_names() != self._watched or place(config, self._topics) != self._placed:
+            self.outdated = True
+        elif self.reader is not None:
+            self._read(catching_up=[])
+
+    def settle(self) -> None:
+        if self.reader is not None:
+            for runner in self._work.runners.values():
+                runner.settle(self.reader.positions)
+
+    def _checkpoint_due(self) -> None:
+        now = time.monotonic()
+        self.checkpoint([runner for runner in self._work.runners.values() if now >= runner.checkpoint_at])
+
+    def checkpoint(self, runners: Iterable[Runner]) -> None:
+        if self.reader is None or not (runners := list(runners)):
+            return
+        for runner in runners:
+            runner.settle(self.reader.positions)
+        self._work.keeper.save(runners, self.reader.positions)
+        if self._work.config.state.topic is None:
+            self._transport.commit(self.reader.positions)
