@@ -29,7 +29,7 @@ def prefixed(prefix: str, slots: Slots) -> Slots:
 
 
 def pack(value: object) -> Array:
-    return np.frombuffer(msgspec.msgpack.encode(value), np.uint8).copy()
+    return np.frombuffer(msgspec.msgpack.encode(value, enc_hook=np.generic.item), np.uint8).copy()
 
 
 def export(slots: Slots, network: Network) -> dict[str, Array]:

@@ -60,10 +60,10 @@ class Case(Struct, kw_only=True):
             since=max(self.fired + 1 - first.span, 0),
             nodes=tuple(nodes[node] for node in self.nodes[:MOST_NAMED]),
             links=tuple((nodes[a], nodes[b]) for a, b in self.links),
-            evidence=first.evidence,
+            evidence=float(first.evidence),
             threshold=self.threshold,
-            observed=first.observed,
-            usual=first.usual,
+            observed=float(first.observed),
+            usual=float(first.usual),
             summary=f"{_ENDINGS[ending]}: {first.summary}" if ending else first.summary,
             ending=ending,
         )
