@@ -1,0 +1,67 @@
+"""Whether the daemon and each stream could raise an alarm now, and if not, why. Metrics and page both ask here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from topowatchd.inputs.times import format_duration
+from topowatchd.service.view import OwnedStream, ServiceView
+from topowatchd.stream.view import StreamView
+
+State = Literal["watching", "forwarding", "learning", "catching up", "not ready", "no data", "no broker", "failed"]
+
+STALLED_SECONDS = 120
+SILENT_PERIODS = 3
+SILENT_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    state: State
+    reason: str = ""
+
+    @property
+    def ready(self) -> bool:
+        return self.state in ("watching", "forwarding")
+
+
+def why_unhealthy(service: ServiceView, now: float) -> str:
+    """Empty unless a restart would help."""
+    idle = now - service.heartbeat
+    return f"The processing loop has been stuck for {format_duration(round(idle))}" if idle > STALLED_SECONDS else ""
+
+
+def why_unready(service: ServiceView, now: float) -> str:
+    """Empty while records are being read. A stream that is still learning does not hold up a rollout."""
+    if service.connected:
+        return why_unhealthy(service, now)
+    return f"Kafka cannot be used: {service.broker_error}" if service.broker_error else "Starting"
+
+
+def snapshot_age(owned: OwnedStream, now: float) -> float:
+    return max(now - (owned.last_snapshot or owned.owned_since), 0)
+
+
+def live_condition(owned: OwnedStream, service: ServiceView, now: float) -> Condition:
+    if owned.stream is None:
+        return Condition("failed", owned.failure)
+    if not service.connected:
+        return Condition("no broker", "there is no connection to Kafka")
+    if (age := snapshot_age(owned, now)) > SILENT_PERIODS * owned.stream.period + SILENT_SECONDS:
+        return Condition("no data", f"nothing usable has arrived for {format_duration(round(age))}")
+    if owned.catching_up:
+        return Condition("catching up", f"{owned.lag:,} records of the backlog are left")
+    return learned_condition(owned.stream)
+
+
+def learned_condition(stream: StreamView) -> Condition:
+    """As of the stream's last tick, whatever the clock says."""
+    status = stream.status
+    if stream.forwarding:
+        return Condition("forwarding", "it assembles snapshots for another topic, and raises no alarms")
+    if status.ready:
+        return Condition("watching")
+    return Condition("learning" if is_learning(stream) else "not ready", status.reason)
+
+
+def is_learning(stream: StreamView) -> bool:
+    return not stream.status.ready and stream.status.learned_ticks < stream.status.warm_up_ticks
