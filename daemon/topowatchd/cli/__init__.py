@@ -11,8 +11,11 @@ from topowatchd.errors import InputError
 # Name and one-line help. The module of that name defines a click command of that name.
 COMMANDS = {
     "check": "Validate a config and its topologies, and show what will run.",
+    "demo": "Watch a simulated backbone with planted incidents.",
     "publish": "Send a recording to a stream's Kafka topic.",
+    "replay": "Backtest a recording, and list the alarms that it would have raised.",
     "run": "Watch the configured streams and raise alarms.",
+    "simulate": "Write a signal with known incidents.",
 }
 
 
