@@ -1,0 +1,11 @@
+# An example, which receives nothing until one of your notification policies routes to it.
+# No policy is provisioned, because that would replace your whole routing tree.
+apiVersion: 1
+contactPoints:
+  - orgId: 1
+    name: topowatch-example
+    receivers:
+      - uid: topowatch-example
+        type: webhook
+        settings:
+          url: https://pager.example.org/topowatch

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: topowatch
+    folder: topowatch
+    type: file
+    options:
+      path: /etc/grafana/dashboards/topowatch

@@ -1,0 +1,126 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: an alarm fires at its first scrape and names its nodes and page
+    interval: 1m
+    input_series:
+      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", stream="core & edge", detector="path", id="1f", nodes="ams, <b>, {{fra}}"}
+        values: _ 1 stale
+      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", status_page="https://noc.example.org/tw", stream="core", detector="subgraph", id="2e", nodes="ams, par"}
+        values: _ 1 stale
+    alert_rule_test:
+      - {eval_time: 0m, alertname: TopowatchPathAlarm, exp_alerts: []}
+      - eval_time: 1m
+        alertname: TopowatchPathAlarm
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: core & edge, detector: path, id: 1f, nodes: "ams, <b>, {{fra}}"}
+            exp_annotations:
+              summary: "core & edge: ams, <b>, {{fra}} have started to move together"
+              link: http://a:9477/?stream=core+%26+edge&alarm=1f
+              runbook: >-
+                Open the link and compare the nodes' signals. Look for what they share: a large or rerouted flow, a
+                loop, a flood, or a common power feed or line card. If the work was planned, mute the nodes in the config.
+      - eval_time: 1m
+        alertname: TopowatchSubgraphAlarm
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: core, detector: subgraph, id: 2e, nodes: "ams, par"}
+            exp_annotations:
+              summary: "core: the way ams, par depend on each other has changed"
+              link: https://noc.example.org/tw/?stream=core&alarm=2e
+              runbook: >-
+                Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new
+                adjacency or a routing change. If the change is meant to stay, update the topology file and reload.
+      - {eval_time: 7m, alertname: TopowatchPathAlarm, exp_alerts: []}
+
+  - name: an open alarm stays one unbroken alert through a restart and a move between replicas
+    interval: 1m
+    input_series:
+      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", stream="core", detector="path", id="1f", nodes="ams, fra"}
+        values: 1 1 stale _ _ 1 1 stale
+      - series: topowatch_alarm_info{job="topowatch", instance="b:9477", stream="core", detector="path", id="1f", nodes="ams, fra"}
+        values: _ _ _ _ _ _ 1 1 1 1 1 1 1
+    promql_expr_test:
+      - eval_time: 12m
+        expr: sum by (id) (count_over_time(ALERTS{alertname="TopowatchPathAlarm"}[1h]))
+        exp_samples: [{labels: '{id="1f"}', value: 13}]
+      - eval_time: 12m
+        expr: count(count_over_time(ALERTS{alertname="TopowatchPathAlarm"}[1h]))
+        exp_samples: [{labels: "{}", value: 1}]
+
+  - name: a restart, a warm-up, a slow stream and a stray record page nobody
+    interval: 1m
+    input_series:
+      - {series: 'up{job="topowatch", instance="a"}', values: 1x9 0x2 1x50}
+      - {series: 'topowatch_broker_up{instance="a"}', values: 1x9 stale _ _ 0 1x49}
+      - {series: 'topowatch_reload_successful{instance="a"}', values: 1x9 stale _ _ 1x50}
+      - {series: 'topowatch_stream_ready{stream="restarted"}', values: 1x9 stale _ _ 0x2 1x47}
+      - {series: 'topowatch_stream_learning{stream="restarted"}', values: 0x9 stale _ _ 0x50}
+      - {series: 'topowatch_period_seconds{stream="restarted"}', values: 10x9 stale _ _ 10x50}
+      - {series: 'topowatch_snapshot_age_seconds{stream="restarted"}', values: 5x9 stale _ _ 5x50}
+      - {series: 'topowatch_checkpoint_age_seconds{stream="restarted"}', values: 30x9 stale _ _ 30x50}
+      - {series: 'topowatch_rejected_total{stream="restarted", reason="late"}', values: 7x9 stale _ _ 0x5 1x44}
+      - {series: 'topowatch_unknown_samples_total{stream="restarted"}', values: 7x9 stale _ _ 0x5 1x44}
+      - {series: 'topowatch_stream_ready{stream="hourly"}', values: 0x60}
+      - {series: 'topowatch_stream_learning{stream="hourly"}', values: 1x60}
+      - {series: 'topowatch_period_seconds{stream="hourly"}', values: 3600x60}
+      - {series: 'topowatch_snapshot_age_seconds{stream="hourly"}', values: 0+60x60}
+      - {series: 'topowatch_checkpoint_age_seconds{stream="hourly"}', values: 3600+60x60}
+      - {series: 'topowatch_last_tick_timestamp_seconds{stream="hourly"}', values: 0x60}
+      - {series: 'topowatch_lag_records{stream="hourly"}', values: 1x60}
+      - {series: 'topowatch_missing_ratio{stream="hourly"}', values: 0.1x60}
+    promql_expr_test:
+      - {eval_time: 60m, expr: 'count_over_time(ALERTS{alertstate="firing"}[2h])', exp_samples: []}
+
+  - name: each fault raises its own alert and no other
+    interval: 1m
+    input_series:
+      - {series: 'up{job="topowatch", instance="down"}', values: 0x40}
+      - {series: 'up{job="topowatch", instance="up"}', values: 1x40}
+      - {series: 'topowatch_broker_up{instance="cut off"}', values: 0x40}
+      - {series: 'topowatch_reload_successful{instance="misconfigured"}', values: 0x40}
+      - {series: 'topowatch_stream_ready{stream="silent"}', values: 0x40}
+      - {series: 'topowatch_stream_learning{stream="silent"}', values: 0x40}
+      - {series: 'topowatch_period_seconds{stream="silent"}', values: 10x40}
+      - {series: 'topowatch_snapshot_age_seconds{stream="silent"}', values: 0+60x40}
+      - {series: 'topowatch_checkpoint_age_seconds{stream="silent"}', values: 0+60x40}
+      - {series: 'topowatch_last_tick_timestamp_seconds{stream="silent"}', values: 0x40}
+      - {series: 'topowatch_lag_records{stream="silent"}', values: 0x40}
+      - {series: 'topowatch_stream_ready{stream="stuck"}', values: 0x40}
+      - {series: 'topowatch_stream_learning{stream="stuck"}', values: 0x40}
+      - {series: 'topowatch_period_seconds{stream="stuck"}', values: 10x40}
+      - {series: 'topowatch_snapshot_age_seconds{stream="stuck"}', values: 5x40}
+      - {series: 'topowatch_stream_failed{stream="broken"}', values: 1x40}
+      - {series: 'topowatch_missing_ratio{stream="patchy"}', values: 0.3x40}
+      - {series: 'topowatch_unknown_samples_total{stream="renamed"}', values: 0+6x40}
+      - {series: 'topowatch_rejected_total{stream="garbled", reason="malformed"}', values: 0+6x40}
+      - {series: 'topowatch_period_seconds{stream="behind"}', values: 10x40}
+      - {series: 'topowatch_last_tick_timestamp_seconds{stream="behind"}', values: 0+30x40}
+      - {series: 'topowatch_lag_records{stream="behind"}', values: 0+3x40}
+      - {series: 'topowatch_period_seconds{stream="unsaved"}', values: 10x40}
+      - {series: 'topowatch_snapshot_age_seconds{stream="unsaved"}', values: 5x40}
+      - {series: 'topowatch_checkpoint_age_seconds{stream="unsaved"}', values: 0+60x40}
+    promql_expr_test:
+      - eval_time: 40m
+        expr: count by (alertname, instance, stream) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="TopowatchDown", instance="down"}', value: 1}
+          - {labels: '{alertname="TopowatchBrokerUnreachable", instance="cut off"}', value: 1}
+          - {labels: '{alertname="TopowatchReloadFailed", instance="misconfigured"}', value: 1}
+          - {labels: '{alertname="TopowatchNoData", stream="silent"}', value: 1}
+          - {labels: '{alertname="TopowatchStreamFailed", stream="broken"}', value: 1}
+          - {labels: '{alertname="TopowatchNotReady", stream="stuck"}', value: 1}
+          - {labels: '{alertname="TopowatchLowCoverage", stream="patchy"}', value: 1}
+          - {labels: '{alertname="TopowatchUnknownNodes", stream="renamed"}', value: 1}
+          - {labels: '{alertname="TopowatchRejectedRecords", stream="garbled"}', value: 1}
+          - {labels: '{alertname="TopowatchLag", stream="behind"}', value: 1}
+          - {labels: '{alertname="TopowatchStaleCheckpoint", stream="unsaved"}', value: 1}
+
+  - name: a job that was never set up counts as down
+    interval: 1m
+    input_series: []
+    promql_expr_test:
+      - eval_time: 6m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="TopowatchDown"}', value: 1}]

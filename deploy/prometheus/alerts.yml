@@ -1,0 +1,177 @@
+# The source of Grafana's rules and of the runbooks too: run `make generate` after an edit.
+#
+# Every expression ends in one comparison with a number, which becomes Grafana's threshold. Templates
+# say `.Labels`, which both systems read, because Grafana's provisioning may expand `$labels`.
+groups:
+  - name: topowatch-alarms
+    rules:
+      # max_over_time bridges a restart or a missed scrape, which would otherwise page again. An alarm is
+      # known by its id alone: the address of the replica that holds it reaches the link, but is then
+      # blanked, so that a move to another replica does not page again either.
+      - alert: TopowatchPathAlarm
+        expr: |-
+          topk by (stream, id) (1,
+            max by (instance, status_page, stream, detector, id, nodes) (
+              topowatch_alarm_info{detector!~"subgraph|suspect.*"}
+              or on (stream, id) max_over_time(topowatch_alarm_info{detector!~"subgraph|suspect.*"}[5m])
+            )
+          ) > 0
+        labels: &alarm_labels
+          severity: warning
+          instance: ""
+          status_page: ""
+        annotations:
+          summary: "{{ .Labels.stream }}: {{ .Labels.nodes }} have started to move together"
+          link: &alarm_link >-
+            {{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream }}&alarm={{ urlquery .Labels.id }}
+          runbook: >-
+            Open the link and compare the nodes' signals. Look for what they share: a large or rerouted flow, a
+            loop, a flood, or a common power feed or line card. If the work was planned, mute the nodes in the config.
+
+      - alert: TopowatchSubgraphAlarm
+        expr: |-
+          topk by (stream, id) (1,
+            max by (instance, status_page, stream, detector, id, nodes) (
+              topowatch_alarm_info{detector=~"subgraph|suspect.*"}
+              or on (stream, id) max_over_time(topowatch_alarm_info{detector=~"subgraph|suspect.*"}[5m])
+            )
+          ) > 0
+        labels: *alarm_labels
+        annotations:
+          summary: "{{ .Labels.stream }}: the way {{ .Labels.nodes }} depend on each other has changed"
+          link: *alarm_link
+          runbook: >-
+            Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new
+            adjacency or a routing change. If the change is meant to stay, update the topology file and reload.
+
+  - name: topowatch-health
+    rules:
+      - alert: TopowatchDown
+        expr: (up{job="topowatch"} or 0 * absent(up{job="topowatch"})) < 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus cannot scrape topowatch{{ with index .Labels "instance" }} at {{ . }}{{ end }}
+          runbook: >-
+            Nothing is being watched. Read the daemon's log. Exit status 2 is a bad config, which `topowatch check`
+            explains. If the daemon runs, check its `listen` address against the scrape target.
+
+      - alert: TopowatchBrokerUnreachable
+        expr: topowatch_broker_up < 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: topowatch at {{ .Labels.instance }} cannot reach Kafka
+          link: &daemon_link >-
+            {{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/
+          runbook: >-
+            The status page shows the last error. Check the brokers, the route to them, and whether a certificate or
+            password has expired. The daemon retries and catches up by itself.
+
+      - alert: TopowatchNoData
+        expr: topowatch_snapshot_age_seconds - 3 * topowatch_period_seconds > 120
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ .Labels.stream }}: no usable data is arriving"
+          link: &stream_link >-
+            {{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream }}
+          runbook: >-
+            The stream is blind. Check that the collector runs and writes to the stream's topic. If it does,
+            `topowatch check CONFIG --sample 100` shows how its records map to nodes.
+
+      - alert: TopowatchStreamFailed
+        expr: topowatch_stream_failed > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ .Labels.stream }}: the stream has stopped on an error"
+          link: *stream_link
+          runbook: >-
+            The status page and the log give the error. Other streams go on. Mend the cause and reload; if the
+            stored state is at fault, start once with `--reset-state STREAM`.
+
+      # Learning is expected, and lasts days on a slow stream. Silence has its own alert.
+      - alert: TopowatchNotReady
+        expr: |-
+          topowatch_stream_ready + topowatch_stream_learning
+            + (topowatch_snapshot_age_seconds - 3 * topowatch_period_seconds > bool 120) < 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.stream }}: data is arriving, but no alarm can be raised"
+          link: *stream_link
+          runbook: >-
+            The status page gives the reason, such as too few nodes with usable values, or a backlog that is
+            still being read. Nothing is detected until it has passed.
+
+      - alert: TopowatchLowCoverage
+        expr: topowatch_missing_ratio > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.stream }}: over a fifth of the nodes have no usable value"
+          link: *stream_link
+          runbook: >-
+            Incidents on those nodes go unseen. `topowatch check CONFIG --sample 1000` lists the nodes that get
+            nothing. Mend their collection, or take retired nodes out of the topology and reload.
+
+      # Here and below, `for` outlasts the window, so that one stray record pages nobody.
+      - alert: TopowatchUnknownNodes
+        expr: increase(topowatch_unknown_samples_total[15m]) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.stream }}: records name nodes that the topology lacks"
+          link: *stream_link
+          runbook: >-
+            The status page lists the names. Add new devices to the topology and reload, or correct how the
+            stream builds node names. The other values in those records are still used.
+
+      - alert: TopowatchRejectedRecords
+        expr: increase(topowatch_rejected_total[15m]) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ or (index .Labels "stream") "topowatch" }}: records keep being rejected as {{ .Labels.reason }}'
+          link: *daemon_link
+          runbook: >-
+            The log has examples, and `kafka.rejected_topic` keeps more. Late records need a longer lateness allowance
+            or a corrected clock; the other reasons need a change at the producer.
+
+      # In seconds, because a thousand records are a moment for a collector and hours for snapshots.
+      - alert: TopowatchLag
+        expr: |-
+          (time() - topowatch_last_tick_timestamp_seconds - 3 * topowatch_period_seconds)
+            * (topowatch_lag_records > bool 0) > 300
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.stream }}: detection is over five minutes behind its topic"
+          link: *stream_link
+          runbook: >-
+            Alarms will be late. After an outage the lag falls by itself. If it does not and the dashboard shows a
+            busy core, spread the streams over more replicas; if the core is idle, look at the brokers.
+
+      - alert: TopowatchReloadFailed
+        expr: topowatch_reload_successful < 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: topowatch at {{ .Labels.instance }} refused its new config
+          link: *daemon_link
+          runbook: >-
+            The old config is still running, but the next restart will fail. `topowatch check CONFIG` names the
+            fault; mend it and reload.
+
+      # A silent stream has nothing new to save, so the checkpoint is compared with the last snapshot.
+      - alert: TopowatchStaleCheckpoint
+        expr: topowatch_checkpoint_age_seconds - topowatch_snapshot_age_seconds - topowatch_period_seconds > 900
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.stream }}: what was learned is not being saved"
+          link: *stream_link
+          runbook: >-
+            Detection goes on, but a restart would have to read everything since the last checkpoint again. The log
+            has the cause: usually a full disk, or no permission to write the state directory or topic.

@@ -1,0 +1,91 @@
+"""One run of `topowatch demo`, scraped by a real Prometheus."""
+
+import json
+import re
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from support.prometheus import DEPLOY, get, prometheus
+from support.requires import require
+from support.waiting import free_port, wait_for
+from topowatchd.demo.script import OPENING
+
+VARIABLES = {"$stream": "backbone", "$detector": "path", "$__rate_interval": "1m"}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """Yields once the demo has said what became of its first two incidents."""
+    directory, listen = tmp_path_factory.mktemp("demo"), f"127.0.0.1:{free_port()}"
+    command = [sys.executable, "-m", "topowatchd", "demo", "--listen", listen]
+    with (
+        prometheus(directory, listen) as scraper,
+        open(directory / "output", "wb") as output,
+        subprocess.Popen(command, stdout=output, cwd=directory) as process,
+    ):
+
+        def verdicts():
+            assert process.poll() is None
+            text = (directory / "output").read_text()
+            return len(re.findall(r"  (found|missed) ", text)) >= len(OPENING) and text
+
+        try:
+            yield SimpleNamespace(url=f"http://{listen}/", prometheus=scraper, said=wait_for(verdicts, "verdicts", 600))
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+def returns_data(demo, query):
+    for name, value in VARIABLES.items():
+        query = query.replace(name, value)
+    return wait_for(lambda: demo.prometheus.query(query), query, 60)
+
+
+def test_the_demo_finds_both_incidents_with_default_settings(demo):
+    assert demo.url in demo.said
+    alarms = json.loads(get(demo.url + "api/alarms")[1])
+    for incident in OPENING:
+        assert re.search(f"planted +{incident.describe()}", demo.said)
+        assert re.search(f"found +{incident.detector} alarm", demo.said), demo.said
+        assert any(alarm["detector"] == incident.detector and incident.is_placed_by(alarm["nodes"]) for alarm in alarms)
+
+
+def test_every_query_of_the_dashboard_returns_data(demo):
+    dashboard = json.loads((DEPLOY / "grafana/dashboards/topowatch.json").read_text())
+    answers = {
+        (panel["type"], target["expr"]): returns_data(demo, target["expr"])
+        for panel in dashboard["panels"]
+        for target in panel["targets"]
+    }
+    [edges] = (series for (kind, _), series in answers.items() if kind == "nodeGraph")
+    assert all(edge["source"] and edge["target"] for edge in edges)
+    assert len({edge["id"] for edge in edges}) == len(edges)
+    [alarms] = (series for (kind, _), series in answers.items() if kind == "table")
+    assert {alarm["address"] + "/" for alarm in alarms} == {demo.url}
+    for variable in dashboard["templating"]["list"]:
+        metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
+        assert all(series[label] for series in returns_data(demo, metric))
+
+
+def test_every_query_of_grafanas_rules_returns_data(demo):
+    groups = yaml.safe_load((DEPLOY / "grafana/provisioning/alerting/topowatch-rules.yaml").read_text())["groups"]
+    queries = [rule["data"][0]["model"]["expr"] for group in groups for rule in group["rules"]]
+    assert queries
+    assert all(returns_data(demo, query) for query in queries)
+
+
+def test_only_the_detectors_alerts_are_raised(demo):
+    detectors = "TopowatchPathAlarm|TopowatchSubgraphAlarm"
+    returns_data(demo, f'count(count by (alertname) (ALERTS{{alertname=~"{detectors}"}})) == 2')
+    wait_for(lambda: not demo.prometheus.query(f'ALERTS{{alertname!~"{detectors}"}}'), "no other alert", 60)
+
+
+def test_promtool_accepts_the_scrape(demo):
+    status, text = get(demo.url + "metrics")
+    assert status == 200
+    subprocess.run([require("promtool", "prometheus"), "check", "metrics"], input=text.encode(), check=True)
