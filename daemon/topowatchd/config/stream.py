@@ -1,13 +1,16 @@
 """One entry under `streams:` in the config file."""
 
 import math
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from topowatch.options import DEFAULT_DETECTORS, DetectorOptions
+from topowatchd.errors import InputError
 from topowatchd.inputs.collectors.template import Template
 from topowatchd.inputs.times import parse_duration, parse_time
 
@@ -16,7 +19,7 @@ Format = Literal["snapshot", "telegraf-json", "telegraf-line", "gnmic", "prometh
 DEFAULT_BUDGET_SECONDS = 7 * 86_400
 DEFAULT_BUDGET_LEAST_TICKS = 2000
 DEFAULT_LATENESS_SECONDS = 30.0
-_COLLECTOR_KEYS = ("metric", "measurement", "kind", "where", "node", "device", "interface", "rename", "time_unit")
+_COLLECTOR_KEYS = ("metric", "measurement", "kind", "where", "node", "device", "interface", "rename")
 
 
 class Duration(float):
@@ -65,7 +68,7 @@ def dec_hook(kind: type, value: Any) -> Any:
     if kind in (Span, Name) and isinstance(value, str | int):
         return kind(value)
     if kind in (Path, Template) and isinstance(value, str | Path):
-        return kind(value)
+        return kind(str(value))
     if kind is Template and isinstance(value, dict):
         raise ValueError('YAML reads {tag} as a mapping; put it in quotes: "{tag}"')
     raise TypeError(f"Expected a {kind.__name__.lower()}, got `{type(value).__name__}`")
@@ -101,6 +104,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     signal_on: Literal["nodes", "links"] = "nodes"
     counted_by: Literal["sender", "receiver"] = "sender"
+    name_from: Literal["id", "label"] | None = None
 
     format: Format = "snapshot"
     metric: str | None = None
@@ -111,7 +115,6 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     device: Template | None = None
     interface: Template | None = None
     rename: dict[Name, Name] = {}
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
     forward_to: str | None = None
 
     def __post_init__(self) -> None:
@@ -140,7 +143,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError(f"format {self.format} with signal_on: {self.signal_on} needs `{'`, `'.join(missing)}`")
         unused = ["node" if self.signal_on == "links" else "interface"]
         if self.format in ("prometheus-kafka-adapter", "otlp-json"):
-            unused += ["measurement", "time_unit"]
+            unused.append("measurement")
         if stray := [key for key in unused if getattr(self, key) is not None]:
             raise ValueError(f"`{stray[0]}` has no meaning for format {self.format} with signal_on: {self.signal_on}")
 
@@ -160,3 +163,20 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         if self.lateness is not None:
             return float(self.lateness)
         return 0.0 if self.format == "snapshot" else DEFAULT_LATENESS_SECONDS
+
+    def for_snapshots(self) -> "StreamConfig":
+        """The same stream, watching whole snapshots of its values."""
+        if self.format == "snapshot":
+            return replace(self, forward_to=None)
+        defaults = StreamConfig(topic=self.topic, topology=self.topology, period=self.period)
+        keys = (*_COLLECTOR_KEYS, "format", "lateness", "forward_to")
+        return replace(self, **{key: getattr(defaults, key) for key in keys})
+
+
+def choose_stream(streams: Mapping[str, StreamConfig], name: str | None) -> str:
+    """For a command's --stream option, which may be left out if there is only one."""
+    if name is None and len(streams) == 1:
+        [name] = streams
+    if name is None or name not in streams:
+        raise InputError(f"choose a stream with --stream: {', '.join(streams)}")
+    return name

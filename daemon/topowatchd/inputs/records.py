@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol, get_args
 
+import msgspec
+
 MAX_RECORD_BYTES = 64 << 20
 MAX_MAGNITUDE = 1e30
 """Larger values count as infinite: their squares would overflow the detectors' sums."""
@@ -63,3 +65,24 @@ class Refused(Exception):
 
     def of(self, record: Record | None) -> Rejection:
         return Rejection(self.reason, self.detail, record)
+
+
+UNREADABLE = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
+"""What the decoders raise on bad bytes."""
+
+
+def unreadable(error: Exception) -> Refused:
+    if isinstance(error, RecursionError):
+        return Refused("too_large", "nested too deeply")
+    return Refused("wrong_type" if isinstance(error, msgspec.ValidationError) else "malformed", str(error))
+
+
+def payload(value: bytes | None) -> bytes:
+    """A record's value, if it is worth decoding."""
+    if value is None:
+        raise Refused("tombstone", "the record has no value")
+    if not value:
+        raise Refused("malformed", "the record is empty")
+    if len(value) > MAX_RECORD_BYTES:
+        raise Refused("too_large", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
+    return value

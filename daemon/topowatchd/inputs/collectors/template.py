@@ -31,8 +31,8 @@ class Template:
             raise ValueError(f"unknown filter {unknown[0]!r}; choose from {', '.join(_FILTERS)}")
 
     @property
-    def first_tag(self) -> str:
-        return self._fields[0][0]
+    def tags(self) -> list[str]:
+        return [tag for tag, *_ in self._fields]
 
     def fill(self, tags: Mapping[str, object]) -> str:
         """Raises KeyError for a tag that is absent."""

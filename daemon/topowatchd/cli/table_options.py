@@ -1,0 +1,34 @@
+"""The options of every command that reads a recording."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import click
+
+from topowatchd.inputs.collectors.template import Template
+from topowatchd.inputs.tables import TableOptions
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone; write it like Europe/Amsterdam") from None
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options, and passes them to the command as `table`."""
+
+    @click.option("--timezone", type=_zone, metavar="ZONE", help="Of times that name none.  [default: UTC]")
+    @click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2027.")
+    @click.option("--decimal", type=click.Choice(["point", "comma"]), help="How to read 1,234 and 1.234.")
+    @click.option("--kind", type=click.Choice(["counter", "gauge"]), help="[default: counter if values only rise]")
+    @click.option("--node", type=Template, metavar="TEMPLATE", help="Names a series from its labels: '{instance}'.")
+    @functools.wraps(command)
+    def with_table(**arguments: Any) -> None:
+        chosen = {name: arguments.pop(name) for name in ("timezone", "dates", "decimal", "kind", "node")}
+        command(table=TableOptions(**chosen), **arguments)
+
+    return with_table
