@@ -1,0 +1,51 @@
+"""What the two ways of making ticks, from snapshots and from collectors' samples, have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+
+from topowatchd.config.stream import StreamConfig
+from topowatchd.inputs.records import Partition, Rejection
+from topowatchd.stream.progress import Progress
+from topowatchd.stream.routing import Batch
+from topowatchd.stream.state import State
+from topowatchd.stream.timeline import Timeline
+
+
+class Assembler(ABC):
+    """Takes records; leaves closed ticks in `timeline`, and what it refused in `rejections`."""
+
+    def __init__(self, config: StreamConfig) -> None:
+        self.period = float(config.period)
+        self.lateness = config.lateness_seconds / self.period
+        self.tolerance = self.lateness + 2
+        """Ticks by which a source may be ahead of the others and still be believed."""
+        self.timeline = Timeline()
+        self.progress = Progress()
+        self.rejections: list[Rejection] = []
+
+    @abstractmethod
+    def feed(self, batch: Batch) -> None: ...
+
+    @abstractmethod
+    def mark_idle(self, partitions: Collection[Partition]) -> None: ...
+
+    @abstractmethod
+    def ahead(self) -> set[Partition]: ...
+
+    @property
+    @abstractmethod
+    def waiting(self) -> bool: ...
+
+    @property
+    def early_snapshots(self) -> int:
+        """Accepted, and held until it is clear where the stream begins."""
+        return 0
+
+    def wrong_clocks(self) -> dict[str, float]:
+        return {}
+
+    @abstractmethod
+    def export_state(self) -> State: ...
+
+    @abstractmethod
+    def restore_state(self, state: State) -> None: ...

@@ -1,0 +1,67 @@
+"""Tells the time from many devices' timestamps, of which a few may be wrong."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatchd.stream.state import State
+
+QUORUM = 3
+"""With fewer devices there is no telling which clock is wrong."""
+
+
+class DeviceClocks:
+    """Each device's latest timestamp, in periods, in one partition or in all."""
+
+    def __init__(self, most_devices: int) -> None:
+        self.latest = np.full(most_devices, np.nan)
+        self.samples = 0
+        self.read_at = 0
+        self.judged_at = 0
+        self._heard_at = np.zeros(most_devices, np.int64)
+        self._latest_when_judged = self.latest.copy()
+
+    def observe(self, devices: NDArray[np.int32], positions: NDArray[np.float64]) -> None:
+        self.latest[devices] = positions
+        self._heard_at[devices] = self.samples + 1 + np.arange(len(devices))
+        self.samples += len(devices)
+
+    def read(self, window: int, trusted: NDArray[np.bool_], floor: float) -> float:
+        """The time that most devices have reached, among those heard in the last `window` samples and not late."""
+        self.read_at = self.samples
+        votes = self._votes(self.samples - window, trusted, floor)
+        return float(votes[(len(votes) - 1) // 2]) if len(votes) else -math.inf
+
+    def judge(self, trusted: NDArray[np.bool_], floor: float, tolerance: float) -> NDArray[np.float64] | None:
+        """By how much each device is ahead: 0 if it is not, NaN if that cannot be said yet.
+
+        A device is ahead if most others, reporting after it, are still behind it by more than the tolerance.
+        The first device to report after an outage is therefore not.
+        """
+        count = len(trusted)
+        votes = self._votes(self.judged_at, trusted, floor)
+        if len(votes) < QUORUM - (not trusted.all()):
+            return None
+        now = votes[len(votes) // 2]
+        lead, lead_before = self.latest[:count] - now, self._latest_when_judged[:count] - now
+        lead = np.where(lead <= tolerance, 0.0, np.where(lead_before > tolerance, lead, np.nan))
+        lead[(lead == 0) & (self._heard_at[:count] <= self.judged_at)] = np.nan
+        self._latest_when_judged[:count] = self.latest[:count]
+        self.judged_at = self.samples
+        return lead
+
+    def _votes(self, since: int, trusted: NDArray[np.bool_], floor: float) -> NDArray[np.float64]:
+        latest = self.latest[: len(trusted)]
+        return np.sort(latest[trusted & (self._heard_at[: len(trusted)] > since) & (latest >= floor)])
+
+    def export_state(self, devices: int) -> State:
+        return {
+            "counts": np.array([self.samples, self.read_at, self.judged_at]),
+            "devices": np.stack([self.latest, self._heard_at, self._latest_when_judged])[:, :devices],
+        }
+
+    def restore_state(self, state: State, numbers: NDArray[np.int32]) -> None:
+        """`numbers` gives each exported device its present number."""
+        self.samples, self.read_at, self.judged_at = state["counts"].tolist()
+        self.latest[numbers], self._heard_at[numbers], self._latest_when_judged[numbers] = state["devices"]

@@ -1,0 +1,57 @@
+"""Turns a stream's `mute` entries, written in routers and event time, into the monitor's nodes and rows."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from topowatch.options import Mute
+from topowatchd.config.stream import MuteConfig
+from topowatchd.inputs.names import near_match
+from topowatchd.inputs.topology.model import Topology
+
+
+def resolve_mutes(entries: Sequence[MuteConfig], topology: Topology, period: float) -> list[Mute]:
+    """With rows counted from the epoch. Raises ValueError for a node or link that the topology lacks."""
+    if not entries:
+        return []
+    covers = _signals_by_name(topology)
+    mutes = []
+    for entry in entries:
+        nodes: list[str] = []
+        links: list[tuple[str, str]] = []
+        for name in (*entry.nodes, *(end for link in entry.links for end in link)):
+            if name not in covers:
+                raise ValueError(f"mute: the topology has no {near_match(name, covers)}")
+        for name in entry.nodes:
+            nodes += covers[name]
+        for source, target in entry.links:
+            between = [
+                node
+                for node in covers[source]
+                if (circuit := topology.circuits.get(node)) and {circuit.sender, circuit.receiver} == {source, target}
+            ]
+            if between:
+                nodes += between
+            elif topology.graph.has_edge(source, target):
+                links.append((str(source), str(target)))
+            else:
+                raise ValueError(f"mute: the topology has no link between {source!r} and {target!r}")
+        start = None if entry.start is None else math.floor(round(entry.start / period, 3))
+        stop = None if entry.until is None else math.ceil(round(entry.until / period, 3))
+        mutes.append(Mute(nodes=tuple(dict.fromkeys(nodes)), links=tuple(links), start=start, stop=stop))
+    return mutes
+
+
+def counted_from(origin: int, mute: Mute) -> Mute:
+    start, stop = (None if row is None else row - origin for row in (mute.start, mute.stop))
+    return msgspec.structs.replace(mute, start=start, stop=stop)
+
+
+def _signals_by_name(topology: Topology) -> dict[str, list[str]]:
+    covers = defaultdict(list, {node: [node] for node in topology.nodes})
+    for node, circuit in topology.circuits.items():
+        for name in (circuit.sender, circuit.receiver, *circuit.interfaces):
+            covers[name].append(node)
+    return dict(covers)

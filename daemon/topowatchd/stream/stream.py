@@ -1,0 +1,149 @@
+"""Records in, alarm records out: the one path that `run`, `demo` and `replay` share."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topowatchd.config.stream import StreamConfig
+from topowatchd.errors import InputError
+from topowatchd.inputs.names import UnknownNames
+from topowatchd.inputs.records import REASONS, Partition, Rejection
+from topowatchd.inputs.snapshots import encode_snapshot
+from topowatchd.inputs.times import format_duration
+from topowatchd.inputs.topology.model import Topology
+from topowatchd.stream.alarm_record import AlarmRecord
+from topowatchd.stream.routing import Batch
+from topowatchd.stream.sample_ticks import SampleTicks
+from topowatchd.stream.snapshot_ticks import SnapshotTicks
+from topowatchd.stream.state import State, nest, pack, part, unpack
+from topowatchd.stream.view import StreamView
+from topowatchd.stream.watch import Watch
+
+
+@dataclass(slots=True)
+class Outcome:
+    alarms: list[AlarmRecord] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    snapshots: list[bytes] = field(default_factory=list)
+    """For the stream's `forward_to` topic."""
+
+
+class Stream:
+    """Reads no clock and does no I/O.
+
+    As long as records are within the lateness allowance, the alarms do not depend on how the records are
+    batched, in which order partitions are read, or whether the state was exported and restored on the way.
+    """
+
+    def __init__(self, name: str, config: StreamConfig, topology: Topology, *, whole_history: bool = False) -> None:
+        """`whole_history` makes the view cover all that was fed, not only the latest part."""
+        self.name, self.config, self.topology = name, config, topology
+        self._unknown = UnknownNames()
+        assembler = SnapshotTicks if config.format == "snapshot" else SampleTicks
+        try:
+            self._assembler = assembler(config, topology, self._unknown)
+            self._watch = Watch(name, config, topology, whole_history)
+        except ValueError as error:
+            raise InputError(f"stream {name!r}: {error}") from error
+        self._rejected: dict[str, int] = dict.fromkeys(REASONS, 0)
+        self._closed = 0
+        self._last_time: float | None = None
+        self._view: StreamView | None = None
+
+    def assign(self, partitions: Iterable[Partition]) -> None:
+        """Name all partitions from which records may come, so that ticks wait for each of them."""
+        self._assembler.progress.assign(partitions)
+
+    def feed(self, batch: Batch) -> Outcome:
+        self._assembler.feed(batch)
+        return self._collect()
+
+    def feed_ticks(self, times: NDArray[np.float64], values: NDArray[np.float64]) -> Outcome:
+        """Take rows of a recording, in node order, exactly as if each had come as a snapshot record."""
+        if not isinstance(self._assembler, SnapshotTicks):
+            raise TypeError("only a stream of snapshots takes whole rows")
+        self._assembler.feed_rows(times, values)
+        return self._collect()
+
+    def mark_idle(self, partitions: Collection[Partition]) -> Outcome:
+        """Call about once a second while `waiting`, with the partitions that are read to their end offset."""
+        self._assembler.mark_idle(partitions)
+        return self._collect()
+
+    @property
+    def waiting(self) -> bool:
+        """Whether data is held in ticks that are still open."""
+        return self._assembler.waiting
+
+    def ahead(self) -> set[Partition]:
+        """Partitions that would only pile data up if they were read on now."""
+        return self._assembler.ahead()
+
+    def _collect(self) -> Outcome:
+        outcome = Outcome(rejections=self._assembler.rejections)
+        self._assembler.rejections = []
+        for rejection in outcome.rejections:
+            self._rejected[rejection.reason] += 1
+        period = self._assembler.period
+        for ticks in self._assembler.timeline.take():
+            self._closed += len(ticks.values)
+            self._last_time = (ticks.first + len(ticks.values) - 1) * period
+            if self.config.forward_to is None:
+                outcome.alarms += self._watch.observe(ticks)
+            else:
+                rows = enumerate(ticks.values, ticks.first)
+                outcome.snapshots += [encode_snapshot(self.topology, tick * period, row) for tick, row in rows]
+        self._view = None
+        return outcome
+
+    def view(self) -> StreamView:
+        if self._view is None:
+            self._view = StreamView(
+                name=self.name,
+                period=self._assembler.period,
+                budget_ticks=self.config.budget_ticks,
+                topology=self.topology,
+                status=self._watch.status(),
+                snapshots=self._closed + self._assembler.early_snapshots,
+                rejected=dict(self._rejected),
+                last_time=self._last_time,
+                alarms_raised=dict(self._watch.raised),
+                open_alarms=tuple(self._watch.alarms.open.values()),
+                recent_alarms=tuple(self._watch.alarms.ended),
+                evidence=tuple(self._watch.evidence.points),
+                unknown_values=self._unknown.values,
+                unknown_names=tuple(self._unknown.names),
+                wrong_clocks=self._assembler.wrong_clocks(),
+                forwarding=self.config.forward_to is not None,
+            )
+        return self._view
+
+    def export_state(self) -> State:
+        """All that later alarms depend on, open ticks included."""
+        summary = [self._assembler.period, self.config.baseline, self._last_time, self._assembler.timeline.export()]
+        return {
+            "stream": pack(summary),
+            **nest(self.config.format, self._assembler.export_state()),
+            **nest("watch", self._watch.export_state()),
+        }
+
+    def fits(self, state: State) -> None:
+        """Raise ValueError if this stream's config rules the state out. Loads no kernels."""
+        period, baseline, *_ = unpack(state["stream"])
+        if period != self._assembler.period:
+            now = format_duration(self._assembler.period)
+            raise ValueError(f"it was learned with period {format_duration(period)}, not {now}")
+        if baseline != self.config.baseline:
+            raise ValueError(f"it was learned with the {baseline} baseline, not {self.config.baseline}")
+
+    def restore_state(self, state: State) -> None:
+        """Continue, on a fresh stream, from an exported state. The topology and the format may have changed."""
+        self.fits(state)
+        _, _, self._last_time, timeline = unpack(state["stream"])
+        self._assembler.timeline.restore(timeline)
+        if open_ticks := part(self.config.format, state):
+            self._assembler.restore_state(open_ticks)
+        self._watch.restore_state(part("watch", state))
+        self._view = None
