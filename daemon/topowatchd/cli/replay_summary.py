@@ -1,0 +1,68 @@
+"""What `replay` tells a person: the alarms, and how they compare with the budget."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from topowatchd.inputs.times import format_duration, parse_time
+from topowatchd.stream import AlarmRecord, StreamView
+
+
+def printable(text: str) -> str:
+    """Names from files and records may hold control characters."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def alarm_table(alarms: Sequence[AlarmRecord]) -> Table:
+    """A row for each incident."""
+    endings = {alarm.id: alarm for alarm in alarms if alarm.state == "resolved"}
+    fixed = (Column(title, no_wrap=True) for title in ("Fired (UTC)", "Lasted", "Detector"))
+    table = Table(*fixed, Column("What happened", overflow="fold"), box=box.SIMPLE_HEAD, pad_edge=False)
+    for alarm in alarms:
+        if alarm.state == "firing":
+            end = endings.get(alarm.id)
+            lasted = format_duration(parse_time(end.time) - parse_time(alarm.time)) if end else "open"
+            story = alarm.summary + (f" [ended: {end.ending}]" if end and end.ending != "recovered" else "")
+            table.add_row(alarm.time.replace("T", " ").rstrip("Z"), lasted, alarm.detector, Text(printable(story)))
+    return table
+
+
+def summarise(view: StreamView, alarms: Sequence[AlarmRecord]) -> Iterator[str]:
+    ticks, status, graph = view.snapshots, view.status, view.topology.graph
+    yield (
+        f"Replayed {ticks:,} ticks of {format_duration(view.period)} ({format_duration(ticks * view.period)}) "
+        f"on {len(graph):,} nodes and {graph.number_of_edges():,} links."
+    )
+    if refused := [f"{count:,} {reason}" for reason, count in view.rejected.items() if count]:
+        yield f"Rows left out: {', '.join(refused)}."
+    if not alarms and not status.ready and status.learned_ticks <= status.warm_up_ticks:
+        yield (
+            f"The recording is too short for warm-up, so nothing was tested: the baseline needs up to "
+            f"{status.warm_up_ticks:,} ticks with data, and got {status.learned_ticks:,}."
+            if status.warm_up_ticks
+            else "The recording is too short, so nothing was tested."
+        )
+        return
+    if ticks < 2 * status.warm_up_ticks:
+        yield f"The recording is short: warm-up, which raises no alarms, takes up to {status.warm_up_ticks:,} ticks."
+    if not status.ready:
+        yield f"At its end the stream was not ready: {status.reason}."
+    yield (
+        f"Alarms raised: {sum(view.alarms_raised.values()):,}. The budget, one false alarm in "
+        f"{format_duration(view.budget_ticks * view.period)} ({view.budget_ticks:,} ticks), "
+        f"allows {ticks / view.budget_ticks:,.1f}."
+    )
+    seconds = _seconds_in_alarm(alarms, (view.last_time or 0) + view.period)
+    yield f"Time in alarm: {min(seconds / (max(ticks, 1) * view.period), 1):.1%} ({format_duration(seconds)})."
+
+
+def _seconds_in_alarm(alarms: Sequence[AlarmRecord], end: float) -> float:
+    """While at least one alarm was open."""
+    total, open_alarms = 0.0, 0
+    times = [parse_time(alarm.time) for alarm in alarms]
+    for alarm, time, following in zip(alarms, times, [*times[1:], end], strict=False):
+        open_alarms += 1 if alarm.state == "firing" else -1
+        total += following - time if open_alarms else 0
+    return total
