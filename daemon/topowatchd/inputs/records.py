@@ -27,6 +27,7 @@ Reason = Literal[
     "late",
     "future",
     "unknown_stream",
+    "wrong_partition",
 ]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
