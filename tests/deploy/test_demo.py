@@ -1,7 +1,8 @@
-"""One run of `topowatch demo`, scraped by a real Prometheus."""
+"""`topowatch demo`: one run that a real Prometheus scrapes, and one through real Kafka."""
 
 import json
 import re
+import signal
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -89,3 +90,15 @@ def test_promtool_accepts_the_scrape(demo):
     status, text = get(demo.url + "metrics")
     assert status == 200
     subprocess.run([require("promtool", "prometheus"), "check", "metrics"], input=text.encode(), check=True)
+
+
+def test_with_brokers_the_demo_goes_through_kafka_on_topics_of_its_own(broker):
+    command = [sys.executable, "-m", "topowatchd", "demo", "--listen", "127.0.0.1:0", "--brokers", broker.address]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            verdict = next(line for line in process.stdout if re.search("  (found|missed) ", line))
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+    summaries = [json.loads(record.value)["summary"] for record in broker.read("topowatch-demo.alarms")]
+    assert any(summary in verdict for summary in summaries)

@@ -28,26 +28,27 @@ class Routes:
     def __init__(self, view: Callable[[], ServiceView]) -> None:
         self._view = view
         self._exposition = exposition.Exposition()
-        # Pages are drawn one at a time, so that a crowd of browsers is one rival for the interpreter, not many.
-        self._drawing = threading.Lock()
+        # One answer is made at a time, so that a crowd of clients is one rival for the interpreter, not many.
+        # Sending happens outside the lock.
+        self._rendering = threading.Lock()
 
     def get(self, target: str) -> Response:
-        path, _, query_text = target.partition("?")
-        query = dict(parse_qsl(query_text))
+        path, _, query = target.partition("?")
+        if path == "/-/healthy":
+            return _probe(why_unhealthy(self._view(), time.time()), "Healthy")
+        if path == "/-/ready":
+            return _probe(why_unready(self._view(), time.time()), "Ready")
+        with self._rendering:
+            return self._render(path, dict(parse_qsl(query)))
+
+    def _render(self, path: str, query: Mapping[str, str]) -> Response:
         service, now = self._view(), time.time()
-        match path:
-            case "/":
-                with self._drawing:
-                    page = status_page(service, now, query)
-                return Response(page.encode(), content_type="text/html; charset=utf-8")
-            case "/metrics":
-                return Response(self._exposition.render(Scrape(service, now)), content_type=exposition.CONTENT_TYPE)
-            case "/api/alarms":
-                return _alarms(service, query)
-            case "/-/healthy":
-                return _probe(why_unhealthy(service, now), "Healthy")
-            case "/-/ready":
-                return _probe(why_unready(service, now), "Ready")
+        if path == "/":
+            return Response(status_page(service, now, query).encode(), content_type="text/html; charset=utf-8")
+        if path == "/metrics":
+            return Response(self._exposition.render(Scrape(service, now)), content_type=exposition.CONTENT_TYPE)
+        if path == "/api/alarms":
+            return _alarms(service, query)
         return Response(b"Not found. Try /, /metrics, /api/alarms, /-/healthy or /-/ready.\n", HTTPStatus.NOT_FOUND)
 
 

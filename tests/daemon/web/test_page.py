@@ -145,3 +145,10 @@ def test_a_report_of_a_short_recording_does_not_claim_quiet(page, tmp_path):
     write_report(tmp_path / "report.html", stream_view(status=LEARNING, evidence=()))
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator("h1")).to_have_text("Nothing was tested on core")
+
+
+def test_a_long_report_lists_every_alarm_and_pictures_only_some(page, tmp_path):
+    alarms = [alarm_view(PATH, f"a{number}", resolved=True) for number in range(120)]
+    write_report(tmp_path / "report.html", stream_view(alarms=alarms))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert [page.locator(part).count() for part in ("#alarms .pill", "#alarms a", ".incident")] == [120, 100, 100]

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import heapq
 from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
@@ -17,6 +18,8 @@ from topowatchd.web.condition import learned_condition, snapshot_age
 from topowatchd.web.metrics import VERSION
 from topowatchd.web.page import overview, views
 from topowatchd.web.page.topology import draw_topology
+
+MAX_PICTURED = 100
 
 _STYLE, _SCRIPT = (
     files("topowatchd.web").joinpath("templates", name).read_text(encoding="utf-8")
@@ -83,6 +86,11 @@ def status_page(service: ServiceView, now: float, query: Mapping[str, str]) -> s
 
 def report_page(stream: StreamView) -> str:
     alarms = sorted(views.alarms_of(stream), key=lambda alarm: alarm.fired_at)
+    strongest = heapq.nlargest(MAX_PICTURED, alarms, key=lambda alarm: alarm.firing.evidence - alarm.firing.threshold)
     return _templates.get_template("report.html").render(
-        stream=stream, condition=learned_condition(stream), alarms=alarms, policy=CONTENT_SECURITY_POLICY
+        stream=stream,
+        condition=learned_condition(stream),
+        alarms=alarms,
+        pictured=set(strongest),
+        policy=CONTENT_SECURITY_POLICY,
     )

@@ -16,6 +16,7 @@ Link = tuple[str, str]
 WIDTH, HEIGHT = 720, 500
 MARGIN_X, MARGIN_Y = 60, 30
 MAX_WHOLE_GRAPH = 120
+MAX_WHOLE_GRAPH_WITH_ALARM = 60
 MAX_NEIGHBOURHOOD = 40
 MAX_NEIGHBOURS = 6
 MAX_QUIET_LINKS = 600
@@ -51,7 +52,8 @@ def draw_topology(
 
     None for a large graph with nothing to centre on. The cost does not grow with the graph.
     """
-    shown = tuple(graph) if len(graph) <= MAX_WHOLE_GRAPH else _neighbourhood(graph, nodes)
+    fits = len(graph) <= (MAX_WHOLE_GRAPH_WITH_ALARM if nodes else MAX_WHOLE_GRAPH)
+    shown = tuple(graph) if fits else _neighbourhood(graph, nodes)
     if not shown:
         return None
     wires = tuple(pair for pair in combinations(shown, 2) if graph.has_edge(*pair))

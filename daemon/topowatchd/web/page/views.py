@@ -54,14 +54,16 @@ def alarm_detail(stream: StreamView, alarm: AlarmView) -> AlarmDetail:
 
 
 def evidence_charts(stream: StreamView) -> dict[str, EvidenceChart | None]:
-    times, alarms = np.array([point.time for point in stream.evidence]), alarms_of(stream)
-    charts = {}
-    for detector in stream.alarms_raised:
-        readings = [point.readings.get(detector, _NO_READING) for point in stream.evidence]
-        charts[detector] = evidence_chart(
-            times,
-            np.array([reading.evidence for reading in readings]),
-            np.array([reading.threshold for reading in readings]),
-            [(alarm.fired_at, alarm.resolved_at) for alarm in alarms if alarm.firing.detector == detector],
-        )
-    return charts
+    return {detector: _evidence_chart(stream, detector) for detector in stream.alarms_raised}
+
+
+def _evidence_chart(stream: StreamView, detector: str) -> EvidenceChart | None:
+    if not stream.evidence:
+        return None
+    alarms = [alarm for alarm in alarms_of(stream) if alarm.firing.detector == detector]
+    readings = {point.time: point.readings.get(detector, _NO_READING) for point in stream.evidence}
+    # A backlog is sampled coarsely, and the line must not miss the moments at which it crossed.
+    for alarm in (alarm for alarm in alarms if alarm.fired_at >= stream.evidence[0].time):
+        readings[alarm.fired_at] = Reading(alarm.firing.evidence, alarm.firing.threshold)
+    lines = np.array(sorted((time, reading.evidence, reading.threshold) for time, reading in readings.items())).T
+    return evidence_chart(lines[0], lines[1], lines[2], [(alarm.fired_at, alarm.resolved_at) for alarm in alarms])
