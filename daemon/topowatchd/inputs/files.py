@@ -50,7 +50,7 @@ def find_delimiter(lines: Sequence[str]) -> str | None:
     """The separator that splits most lines alike. Commas come last, since they also stand inside numbers."""
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         return declared[1]
-    sample = [re.sub(r'"[^"]*"', "", line[:2_000_000].strip(" \n")) for line in lines if not is_remark(line)]
+    sample = [re.sub(r'"[^"]*"| # .*', "", line[:2_000_000].strip(" \n")) for line in lines if not is_remark(line)]
     best, best_score = None, 0.0
     for delimiter in ";\t|,":
         counts = Counter(count for line in sample if (count := line.strip().count(delimiter)))

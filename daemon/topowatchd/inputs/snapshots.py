@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatchd.inputs.names import Slots, UnknownNames
+from topowatchd.inputs.names import UnknownNames
 from topowatchd.inputs.records import MAX_MAGNITUDE, UNREADABLE, Refused, payload, unreadable
 from topowatchd.inputs.times import format_time, parse_time
 from topowatchd.inputs.topology.model import Topology
+from topowatchd.inputs.topology.slots import Slots
 
 Encoding = Literal["auto", "json", "msgpack", "packed"]
 _MOST_NODES_BY_NAME = 1000

@@ -11,6 +11,13 @@ QUORUM = 3
 """With fewer devices there is no telling which clock is wrong."""
 
 
+def majority_time(votes: NDArray[np.float64]) -> float:
+    """The time that more than half of the voting devices have reached."""
+    cast = votes[~np.isnan(votes)]
+    middle = (len(cast) - 1) // 2
+    return float(np.partition(cast, middle)[middle]) if len(cast) else -math.inf
+
+
 class DeviceClocks:
     """Each device's latest timestamp, in periods, in one partition or in all."""
 
@@ -27,11 +34,10 @@ class DeviceClocks:
         self._heard_at[devices] = self.samples + 1 + np.arange(len(devices))
         self.samples += len(devices)
 
-    def read(self, window: int, trusted: NDArray[np.bool_], floor: float) -> float:
-        """The time that most devices have reached, among those heard in the last `window` samples and not late."""
+    def read(self, window: int, trusted: NDArray[np.bool_], floor: float) -> NDArray[np.float64]:
+        """The times of the trusted devices heard in the last `window` samples and not late. NaN for the others."""
         self.read_at = self.samples
-        votes = self._votes(self.samples - window, trusted, floor)
-        return float(votes[(len(votes) - 1) // 2]) if len(votes) else -math.inf
+        return self._votes(self.samples - window, trusted, floor)
 
     def judge(self, trusted: NDArray[np.bool_], floor: float, tolerance: float) -> NDArray[np.float64] | None:
         """By how much each device is ahead: 0 if it is not, NaN if that cannot be said yet.
@@ -41,6 +47,7 @@ class DeviceClocks:
         """
         count = len(trusted)
         votes = self._votes(self.judged_at, trusted, floor)
+        votes = np.sort(votes[~np.isnan(votes)])
         if len(votes) < QUORUM - (not trusted.all()):
             return None
         now = votes[len(votes) // 2]
@@ -53,7 +60,7 @@ class DeviceClocks:
 
     def _votes(self, since: int, trusted: NDArray[np.bool_], floor: float) -> NDArray[np.float64]:
         latest = self.latest[: len(trusted)]
-        return np.sort(latest[trusted & (self._heard_at[: len(trusted)] > since) & (latest >= floor)])
+        return np.where(trusted & (self._heard_at[: len(trusted)] > since) & (latest >= floor), latest, np.nan)
 
     def export_state(self, devices: int) -> State:
         return {

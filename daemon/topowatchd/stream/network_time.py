@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from topowatchd.inputs.collectors.mapping import Mapping
 from topowatchd.inputs.records import Partition
-from topowatchd.stream.clocks import QUORUM, DeviceClocks
+from topowatchd.stream.clocks import QUORUM, DeviceClocks, majority_time
 from topowatchd.stream.progress import Progress
 from topowatchd.stream.series import Samples
 from topowatchd.stream.state import State, nest, pack, part, unpack
@@ -25,7 +25,7 @@ class NetworkTime:
         self.now = -math.inf
         self.floor = -math.inf
         """Samples before this are late."""
-        self.window = 256
+        self.window = 32
         """A number of samples within which every live device is heard."""
         self.lead = np.zeros(size)
         """By how much each device is known to be ahead."""
@@ -66,22 +66,26 @@ class NetworkTime:
 
     def read(self, thorough: bool) -> None:
         """Bring `now` and the partitions' progress up to date. Unless `thorough`, only where enough is new."""
-        enough = 1 if thorough else 1 + len(self._mapping.devices) // 16
-        if self._overall.samples - self._overall.read_at < enough:
+        if not thorough and self._overall.samples - self._overall.read_at <= len(self._mapping.devices) // 16:
             return
         trusted = self._trusted
+        latest = self._overall.latest[: len(trusted)].copy()
+        now = majority_time(self._overall.read(self.window, trusted, self.floor))
+        # On a backlog the latest samples are all from one partition, whose devices may have died early.
+        everywhere = np.full(len(trusted), np.nan)
         for partition, clocks in self._by_partition.items():
-            if clocks.samples > clocks.read_at and (at := clocks.read(self.window, trusted, self.floor)) > -math.inf:
-                self._progress.reached[partition] = at
-        now = self._overall.read(self.window, trusted, self.floor)
-        latest = np.nan_to_num(self._overall.latest[: len(trusted)][trusted], nan=-math.inf)
+            if thorough or clocks.samples > clocks.read_at:
+                votes = clocks.read(self.window, trusted, self.floor)
+                everywhere, latest = np.fmax(everywhere, votes), np.fmax(latest, votes)
+                if (reached := majority_time(votes)) > -math.inf:
+                    self._progress.reached[partition] = reached
+        if thorough:
+            now = max(now, majority_time(everywhere))
+        latest = latest[trusted & ~np.isnan(latest)]
         if len(trusted) >= QUORUM and len(latest) > 1:
             now = min(now, float(np.partition(latest, -2)[-2]))
         if now > -math.inf:
             self.now = now
-
-    def latest(self, devices: NDArray[np.int32]) -> NDArray[np.float64]:
-        return self._overall.latest[devices]
 
     def beginning(self) -> float:
         """When the stream starts: with its first sample that is not one device's alone."""

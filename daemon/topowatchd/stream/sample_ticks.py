@@ -55,7 +55,9 @@ class SampleTicks(Assembler):
         if not len(samples):
             return
         self.progress.assigned.add(batch.partition)
-        window = self._time.window = max(256, 4 * len(self._series.last), 4 * len(self._mapping.devices))
+        # Until a tick has closed, the number of series is not known.
+        series = len(self._series.last) or min(len(self._mapping.slots), len(samples))
+        window = self._time.window = 4 * max(8, series, len(self._mapping.devices))
         for done in range(0, len(samples), window):
             self._admit(batch.partition, samples[done : done + window], sources[done : done + window], points)
         self._time.read(thorough=False)
@@ -102,8 +104,7 @@ class SampleTicks(Assembler):
 
     def _drop_held_from_wrong_clocks(self) -> None:
         held = self._pool.take()
-        lead = self._time.lead[held["device"]]
-        wrong = (lead > 0) & (held["position"] > self._time.latest(held["device"]) - lead + self.tolerance)
+        wrong = self._time.lead[held["device"]] > 0
         self._discard("future", "a sample is from a device whose clock is ahead", int(wrong.sum()))
         self._pool.add(held.compress(~wrong))
 

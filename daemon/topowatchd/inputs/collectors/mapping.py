@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.collectors.formats import Series
 from topowatchd.inputs.collectors.points import READERS, Points
-from topowatchd.inputs.names import Slots, UnknownNames
+from topowatchd.inputs.names import UnknownNames
 from topowatchd.inputs.records import UNREADABLE, Refused, Rejection, unreadable
 from topowatchd.inputs.topology.model import Topology
+from topowatchd.inputs.topology.slots import Slots
 
 SAMPLE = np.dtype(
     [
@@ -53,6 +54,7 @@ class Mapping:
         """Whose clock stamps each series, numbered as they appear."""
         self.most_devices = 2 * len(self.slots) + 16
         self._config, self._unknown = config, unknown
+        self._rename = {str(old): str(new) for old, new in config.rename.items()}
         self._routers = {circuit.sender for circuit in topology.circuits.values()}
         self._clear_cache()
 
@@ -72,7 +74,7 @@ class Mapping:
             return Placement("filtered")
         try:
             node, device, interface = (
-                config.rename.get(text := template.fill(tags), text) if template else ""  # type: ignore[call-overload]
+                self._rename.get(text := template.fill(tags), text) if template else ""
                 for template in (config.node, config.device, config.interface)
             )
         except KeyError as error:
@@ -84,7 +86,7 @@ class Mapping:
         if config.node and not config.device:
             device = name if len(config.node.tags) == 1 else tags[config.node.tags[0]]
         digest = hashlib.blake2b(msgspec.json.encode([name, series[:2], sorted(tags.items())]), digest_size=8)
-        return Placement("used", str(name), str(device), int.from_bytes(digest.digest()))
+        return Placement("used", name, device, int.from_bytes(digest.digest()))
 
     def samples(self, points: Points, period: float) -> tuple[NDArray[np.void], NDArray[np.intp], list[Rejection]]:
         """The points that belong to this stream, the index of each, and the records that could not be placed."""

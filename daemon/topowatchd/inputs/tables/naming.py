@@ -8,8 +8,8 @@ from functools import cached_property
 
 from topowatchd.inputs.collectors.template import Template
 from topowatchd.inputs.files import clean
-from topowatchd.inputs.names import Slots
 from topowatchd.inputs.topology.model import Topology
+from topowatchd.inputs.topology.slots import Slots
 
 Labels = Mapping[str, str]
 

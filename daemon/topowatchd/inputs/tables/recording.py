@@ -153,7 +153,7 @@ class _Rates:
 def _only_rises(values: Floats) -> bool:
     steps = np.diff(values, axis=0)
     rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
-    return len(steps) >= 7 and rises >= 200 and falls < rises / 50
+    return len(steps) >= 7 and rises >= 200 and falls < rises / 10
 
 
 def _usual_step(steps: Floats) -> float | None:
@@ -162,8 +162,9 @@ def _usual_step(steps: Floats) -> float | None:
     if not len(steps):
         return None
     distinct, counts = np.unique(steps, return_counts=True)
-    if counts.max() > len(steps) / 2:
-        return float(distinct[counts.argmax()])
+    commonest = float(distinct[counts.argmax()])
+    if counts.max() > 0.8 * counts[np.abs(distinct / commonest - 1) < 0.4].sum() and counts.max() > len(steps) / 4:
+        return commonest
     median = float(np.median(steps))
     nearest = float(_ROUND_PERIODS[np.abs(_ROUND_PERIODS - median).argmin()])
     return nearest if abs(nearest / median - 1) < 0.1 else float(f"{median:.2g}")

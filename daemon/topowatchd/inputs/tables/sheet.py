@@ -39,7 +39,7 @@ class Sheet:
     def __init__(self, path: Path, file: TextIO, opening: str, header_score: Callable[[list[str]], int]) -> None:
         """`opening` has been read from the file already. The header is the early row with the highest score."""
         self.path, self._file = path, file
-        lines = (opening + self._read_block()).split("\n")
+        lines = self._read_block(opening).split("\n")
         delimiter = find_delimiter(lines[:_SAMPLE_LINES])
         if delimiter is None:
             cause = "no commas, semicolons or tabs part its columns" if any(lines) else "the file is empty"
@@ -59,8 +59,8 @@ class Sheet:
     def _width(self) -> int:
         return next((len(self.header) - i for i, title in enumerate(reversed(self.header)) if title), 0)
 
-    def _read_block(self) -> str:
-        text = self._file.read(_BLOCK_CHARACTERS)
+    def _read_block(self, opening: str = "") -> str:
+        text = opening + self._file.read(_BLOCK_CHARACTERS)
         rest = self._file.readline(_LONGEST_LINE)
         if len(rest) == _LONGEST_LINE:
             raise InputError(f"{self.path}: a line is longer than {_LONGEST_LINE >> 20} MiB")
