@@ -64,10 +64,10 @@ class Monitor:
         self._name, self._period, self._start = name, float(period or 0), float(start or 0)
         self._settings = (baseline, self._period, self._start)
         self._baseline = Learned(network.size, period, self._start) if learned else StandardNormal()
-        self._watches = build_watches(network, options, 1 / false_alarm_every, learned)
+        self._watches = build_watches(network, options, 1 / false_alarm_every, learned, self._baseline.wild)
         self._mutes = Mutes(network, mute)
         if new_normal_after is None:
-            new_normal_after = min(max(DAY / period, 256), 1024) if period else 1024
+            new_normal_after = min(max(DAY / 3 / period, 128), 1024) if period else 1024
         self._ledger = Ledger(network, self._watches, self._mutes, new_normal_after, self._moment, self._relearn)
         self._step = BLOCK if all(watch.strides.min() >= BLOCK for watch in self._watches) else 1
         self._rows = np.full((BLOCK, network.size), np.nan)

@@ -30,6 +30,8 @@ class Test(NamedTuple):
     window: int
     stride: int
     share: float
+    caution: float = 0.0
+    """On a stream that breaks the null, this test gets exp(-caution) times as much of the budget as the others."""
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -44,6 +46,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     links: tuple[tuple[int, int], ...] = ()
     reach: tuple[int, ...] = ()
     """Other nodes that are drawn in. An open alarm on one of them is the same incident."""
+    fall: bool = False
+    """Correlation has fallen. That is often a side effect, so its alarm leaves the place open to a rise."""
     diffuse: bool = False
     """The evidence is from the whole graph, and `nodes` only contribute most."""
     observed: float
@@ -57,6 +61,7 @@ class Region(NamedTuple):
     """Rows of two node numbers, covered without their nodes."""
     until: float
     """The first tick that is clean again; infinite while it lasts."""
+    falls_only: bool = False
 
 
 NO_NODES: Ints = np.empty(0, np.int32)
@@ -69,9 +74,11 @@ class Cover(NamedTuple):
     regions: Sequence[Region]
     tick: int
 
-    def within(self, window: int) -> tuple[Ints, Ints] | None:
+    def within(self, window: int, rises: bool = False) -> tuple[Ints, Ints] | None:
         """The nodes and links that were covered at any time in the last `window` ticks, if there are any."""
-        recent = [region for region in self.regions if region.until > self.tick - window]
+        recent = [
+            region for region in self.regions if region.until > self.tick - window and not (rises and region.falls_only)
+        ]
         if not recent:
             return None
         return np.concatenate([region.nodes for region in recent]), np.concatenate([region.links for region in recent])

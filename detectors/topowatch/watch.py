@@ -1,6 +1,6 @@
 """A detector's options, turned into scans with their thresholds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from topowatch.thresholds.sliding import Thresholds
 class Watch:
     """One scan with its share of the budget, `rate` false alarms a tick."""
 
-    def __init__(self, detector: str, scan: Scan, rate: float, learned: bool) -> None:
+    def __init__(self, detector: str, scan: Scan, rate: float, learned: bool, wild: Callable[[], bool]) -> None:
         self.detector, self.scan, self.name = detector, scan, f"{detector}.{scan.name}"
-        self.thresholds = Thresholds(scan.tests, rate, sliding=learned)
+        self.thresholds = Thresholds(scan.tests, rate, learned, wild)
         self.evidence = np.full(len(scan.tests), np.nan)
         """Each test's evidence at its last look."""
         self.strides = np.array([test.stride for test in scan.tests])
@@ -38,11 +38,13 @@ def _scans(network: Network, options: Options, learned: bool) -> Sequence[Scan]:
     raise ValueError(f"{options!r} is not a detector")
 
 
-def build_watches(network: Network, detectors: Sequence[Options], rate: float, learned: bool) -> list[Watch]:
+def build_watches(
+    network: Network, detectors: Sequence[Options], rate: float, learned: bool, wild: Callable[[], bool]
+) -> list[Watch]:
     """Split one budget over all scans of all detectors. The most specific scans come first."""
     watches = []
     for options in detectors:
         scans = _scans(network, options, learned)
         unit = rate * options.share / sum(other.share for other in detectors) / sum(scan.share for scan in scans)
-        watches += [Watch(options.name, scan, unit * scan.share, learned) for scan in scans]
+        watches += [Watch(options.name, scan, unit * scan.share, learned, wild) for scan in scans]
     return sorted(watches, key=lambda watch: watch.scan.rank)

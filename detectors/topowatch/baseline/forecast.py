@@ -12,8 +12,9 @@ from topowatch.kernels import inline, kernel
 
 # Rows of the state. Sizes are mean absolute values, whose squares would overflow float32.
 COUNT, STEP, DRIFT, FAST, SLOW, TAILS, STEP_SIZE, WANDER, WANDER_FAST, HELD = range(10)
-DAILY_FIT, DAILY_POWER, WEEKLY_FIT, WEEKLY_POWER = range(10, 14)
-FIELDS = 14
+CYCLES = (10, 13)
+"""For the day and the week, three rows each: the profile's value now, and the two sums that say how well it fits."""
+FIELDS = 16
 LANES = 256
 """Nodes go through a block of ticks this many at a time, so that their state stays in the first-level cache."""
 # A tile holds the state's rows and these, end to end. Constant offsets let the compiler vectorise.
@@ -79,12 +80,14 @@ def _advance(tile: Floats, lanes: int) -> tuple[int, int]:
         error = offset + memory * (change - drift - offset) - tile[CYCLE * LANES + lane]
         size = abs(error)
 
-        heavy = _most(_least((tails - f(1.06)) * f(7), ONE), ZERO)
+        heavy = _most(_least((tails - f(1.06)) * f(7), ONE), f(0.8) * memory)
         steady = error / (SIGMA * slow * (ONE + f(0.414) * shifted * shifted) + TINY)
         local = error / (SIGMA * (slow + f(0.9) * heavy * (fast - slow)) + TINY)
         settled = usable & (count >= SETTLE)
         plausible = settled & (size < f(10) * _most(fast, slow))
-        tile[LOCAL * LANES + lane] = _clip(local, f(3) - f(2) * heavy) if plausible else MISSING
+        tile[LOCAL * LANES + lane] = (
+            _clip(local, f(3) - f(2) * heavy - _least(_most(tails - f(1.2), ZERO), f(0.5))) if plausible else MISSING
+        )
         tile[STEADY * LANES + lane] = _clip(steady, f(5)) if plausible else MISSING
         usable_nodes = np.int32(usable_nodes + np.int32(settled))
         far_nodes = np.int32(far_nodes + np.int32(settled & (abs(steady) > f(2))))
@@ -98,7 +101,7 @@ def _advance(tile: Floats, lanes: int) -> tuple[int, int]:
         tile[WANDER * LANES + lane] = _track(wander, abs(offset), wander, long_rate)
         tile[STEP_SIZE * LANES + lane] = _track(step_size, abs(change), step_size, long_rate)
         tile[TAILS * LANES + lane] = tails + long_rate * ((_least(steady * steady, f(16)) if settled else ONE) - tails)
-        fast = _track(fast, size, _most(fast, slow), _most(rate, quick * f(1 / 6)))
+        fast = _track(fast, size, _most(fast, slow), _most(rate, quick * f(1 / 8)))
         slow = _track(slow, size, slow if count >= SETTLE else ZERO, long_rate)
         tile[FAST * LANES + lane], tile[SLOW * LANES + lane] = fast, slow
 
@@ -115,27 +118,30 @@ def _gain(fit: np.float32, power: np.float32) -> np.float32:
 
 
 @kernel
-def _recall(tile: Floats, daily: Floats, weekly: Floats) -> None:
-    for lane in range(min(len(daily), LANES)):
-        by_day = _gain(tile[DAILY_FIT * LANES + lane], tile[DAILY_POWER * LANES + lane]) * daily[lane]
-        by_week = _gain(tile[WEEKLY_FIT * LANES + lane], tile[WEEKLY_POWER * LANES + lane]) * weekly[lane]
-        tile[CYCLE * LANES + lane] = by_day + by_week
+def _recall(tile: Floats, profile: Floats, cycle: int, entering: bool) -> None:
+    """Add a profile's forecast to CYCLE. Its value is read once per slot, so that it only tells of earlier cycles."""
+    recalled, fit = tile[cycle * LANES :], tile[(cycle + 1) * LANES :]
+    power, total = tile[(cycle + 2) * LANES :], tile[CYCLE * LANES :]
+    if entering:
+        for lane in range(len(profile)):
+            recalled[lane] = profile[lane]
+    for lane in range(len(profile)):
+        total[lane] += _gain(fit[lane], power[lane]) * recalled[lane]
 
 
 @kernel
-def _memorise(tile: Floats, daily: Floats, weekly: Floats, daily_rate: np.float32, weekly_rate: np.float32) -> None:
-    """Teach each profile the error that would have been left without it. CYCLE holds the error with both."""
-    for lane in range(min(len(daily), LANES)):
-        error, slow = tile[CYCLE * LANES + lane], tile[SLOW * LANES + lane]
-        weight, error = (ONE, error) if error == error else (ZERO, ZERO)
-        unit, limit = ONE / (SIGMA * slow + TINY), f(3) * slow
-        for profile, row, rate in ((daily, DAILY_FIT, daily_rate), (weekly, WEEKLY_FIT, weekly_rate)):
-            fit, power, recalled = tile[row * LANES + lane], tile[(row + 1) * LANES + lane], profile[lane]
-            target = _clip(error, limit) + _gain(fit, power) * recalled
-            scaled = _clip(recalled * unit, f(4))
-            tile[row * LANES + lane] = fit + weight * (scaled * _clip(target * unit, f(4)) - fit / f(4096))
-            tile[(row + 1) * LANES + lane] = power + weight * (scaled * scaled - power / f(4096))
-            profile[lane] = recalled + weight * rate * (target - recalled)
+def _memorise(tile: Floats, profile: Floats, cycle: int, rate: np.float32) -> None:
+    """Teach a profile the error that would have been left without it. CYCLE holds the error with it."""
+    recalled, fit = tile[cycle * LANES :], tile[(cycle + 1) * LANES :]
+    power, errors, slow = tile[(cycle + 2) * LANES :], tile[CYCLE * LANES :], tile[SLOW * LANES :]
+    for lane in range(len(profile)):
+        weight, error = (ONE, errors[lane]) if errors[lane] == errors[lane] else (ZERO, ZERO)
+        target = _clip(error, f(3) * slow[lane]) + _gain(fit[lane], power[lane]) * recalled[lane]
+        unit = ONE / (SIGMA * slow[lane] + TINY)
+        scaled = _clip(recalled[lane] * unit, f(4))
+        fit[lane] += weight * (scaled * _clip(target * unit, f(4)) - fit[lane] * f(1 / 4096))
+        power[lane] += weight * (scaled * scaled - power[lane] * f(1 / 4096))
+        profile[lane] += weight * rate * (target - profile[lane])
 
 
 @kernel
@@ -162,10 +168,10 @@ def forecast(
     """Write both kinds of error for `rows`, and learn from them.
 
     `levels` holds each node's last value and mean level. `seasons[tick]` are the rows of `profiles` for the time of
-    day and of week, if there are profiles. `census[tick]` receives how many nodes were usable, and how many of
+    day and of week, then whether each has just changed. `census[tick]` receives how many nodes were usable, and how many of
     those were far from their forecast.
     """
-    nodes, seasonal = rows.shape[1], len(profiles) > 0
+    nodes, cycles = rows.shape[1], 2 if len(profiles) else 0
     tile = np.zeros((FIELDS + 5) * LANES, np.float32)
     for start in range(0, nodes, LANES):
         stop = min(start + LANES, nodes)
@@ -182,14 +188,13 @@ def forecast(
                 tile[OFFSET * LANES + lane] = value - level[lane]
                 tile[CYCLE * LANES + lane] = ZERO
                 last[lane] = value if seen else last[lane]
-            if seasonal:
-                _recall(tile, profiles[seasons[tick, 0], start:stop], profiles[seasons[tick, 1], start:stop])
+            for cycle in range(cycles):
+                _recall(tile, profiles[seasons[tick, cycle], start:stop], CYCLES[cycle], seasons[tick, 2 + cycle] > 0)
             usable, far = _advance(tile, lanes)
             census[tick, 0] += usable
             census[tick, 1] += far
-            if seasonal:
-                daily, weekly = profiles[seasons[tick, 0], start:stop], profiles[seasons[tick, 1], start:stop]
-                _memorise(tile, daily, weekly, season_rates[0], season_rates[1])
+            for cycle in range(cycles):
+                _memorise(tile, profiles[seasons[tick, cycle], start:stop], CYCLES[cycle], season_rates[cycle])
             into_local, into_steady = local[tick, start:stop], steady[tick, start:stop]
             for lane in range(lanes):
                 level[lane] += tile[OFFSET * LANES + lane]

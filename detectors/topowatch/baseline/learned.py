@@ -3,7 +3,7 @@
 import numpy as np
 
 from topowatch.arrays import Floats, Ints
-from topowatch.baseline.forecast import COUNT, FIELDS, HELD, forecast
+from topowatch.baseline.forecast import COUNT, FIELDS, HELD, TAILS, forecast
 from topowatch.scan import BLOCK, Cover, Errors
 from topowatch.state import Slot, Slots
 
@@ -29,7 +29,7 @@ class Learned:
         self._lengths = np.array([length for length, _ in _CYCLES])
         self._profiles = np.zeros((self._slots.sum(), size), np.float32)
         self._rates = (self._slots * self._period / self._lengths / _CYCLES_REMEMBERED).astype(np.float32)
-        self._no_seasons = np.zeros((0, 2), np.int64)
+        self._no_seasons, self._last_slots = np.zeros((0, 4), np.int64), np.zeros(2, np.int64)
         self._local, self._steady = np.empty((2, BLOCK, size), np.float32)
 
     def errors(self, rows: Floats, cover: Cover) -> Errors:
@@ -59,10 +59,15 @@ class Learned:
         """For each tick, the rows of the daily and the weekly profile."""
         if not len(self._profiles):
             return self._no_seasons
-        middles = self._start + (np.arange(start, stop)[:, None] + 0.5) * self._period
-        seasons: Ints = (middles / self._lengths * self._slots).astype(np.int64) % self._slots
-        seasons[:, 1] += self._slots[0]
-        return seasons
+        middles = self._start + (np.arange(start - 1, stop)[:, None] + 0.5) * self._period
+        slots = (middles / self._lengths * self._slots).astype(np.int64)
+        slots[0], self._last_slots[:] = self._last_slots, slots[-1]
+        return np.hstack([slots[1:] % self._slots + [0, self._slots[0]], slots[1:] != slots[:-1]])
+
+    def wild(self) -> bool:
+        """Whether so many nodes have heavy tails that the stream is plainly not the papers' null."""
+        settled = self._state[COUNT] >= 128
+        return bool(np.count_nonzero(settled & (self._state[TAILS] > 1.25)) > max(settled.sum() / 4, 2))
 
     def relearn(self, nodes: Ints) -> None:
         self._state[COUNT, nodes] = np.minimum(self._state[COUNT, nodes], 16)
@@ -72,5 +77,6 @@ class Learned:
             "levels": Slot(self._levels, "node"),
             "estimates": Slot(self._state, "node"),
             "profiles": Slot(self._profiles, "node"),
+            "last_slots": Slot(self._last_slots),
             "shock_ticks": Slot(self._shock_ticks),
         }

@@ -34,6 +34,9 @@ class StandardNormal:
         self.missing_share[0] = _narrow(rows, errors) / rows.size
         return Errors(errors, errors)
 
+    def wild(self) -> bool:
+        return False
+
     def relearn(self, nodes: Ints) -> None:
         """There is nothing learned to forget."""
 

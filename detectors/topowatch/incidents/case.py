@@ -29,7 +29,7 @@ class Case(Struct, kw_only=True):
     id: str
     detector: str
     watch: str
-    rank: int
+    rank: float
     fired: int
     test: str
     first: Finding

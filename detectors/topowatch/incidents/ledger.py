@@ -30,6 +30,11 @@ _MARGINAL = 1.3
 """An alarm whose score never grew beyond this factor may be ordinary noise, and counts as history."""
 
 
+def _rank(watch: Watch, finding: Finding) -> float:
+    """A fall is a little vaguer than a rise."""
+    return watch.scan.rank + finding.fall / 2
+
+
 class Ledger:
     """`moment` names a tick in alarm ids; `relearn` is told the nodes of a change that has become the new normal."""
 
@@ -56,10 +61,17 @@ class Ledger:
         """The places that a scan, or the baseline, must leave alone."""
         regions = self._mutes.regions(tick)
         for case in self._cases:
-            if watch is None or case.rank <= watch.scan.rank:
+            if watch is None or case.rank < watch.scan.rank + 1:
                 everywhere = case.first.diffuse and watch is not None and case.watch == watch.name
                 nodes = np.arange(self._network.size) if everywhere else case.nodes
-                regions.append(Region(np.asarray(nodes, np.int32), NO_LINKS, case.ended))
+                regions.append(
+                    Region(
+                        np.asarray(nodes, np.int32),
+                        NO_LINKS,
+                        case.ended,
+                        watch is not None and case.rank > watch.scan.rank,
+                    )
+                )
         return Cover(regions, tick)
 
     def review(self, watch: Watch, evidence: Floats, tick: int) -> list[Alarm]:
@@ -89,6 +101,7 @@ class Ledger:
                 alarms.append(self._open(watch, witness, float(levels[test]), tick))
             elif case.watch == watch.name:
                 case.extend(finding, witness)
+                case.rank = min(case.rank, _rank(watch, finding))
             else:
                 case.extend(finding, None)
                 evidence[test] = -inf
@@ -98,7 +111,7 @@ class Ledger:
     def _same_incident(self, watch: Watch, finding: Finding) -> Case | None:
         own = []
         for case in self.open:
-            if case.rank > watch.scan.rank:
+            if case.rank > _rank(watch, finding):
                 # A vaguer alarm must already name most of the place, or this finding is news.
                 if 2 * len(set(finding.nodes).intersection(case.nodes)) >= len(finding.nodes):
                     return case
@@ -115,7 +128,7 @@ class Ledger:
             id=blake2b(msgspec.msgpack.encode(identity), digest_size=8).hexdigest(),
             detector=watch.detector,
             watch=watch.name,
-            rank=watch.scan.rank,
+            rank=_rank(watch, finding),
             fired=tick - 1,
             test=witness.test,
             first=finding,
@@ -128,7 +141,7 @@ class Ledger:
         )
         self._cases.append(case)
         for other in self._watches.values():
-            if other.scan.rank >= case.rank:
+            if other.scan.rank >= watch.scan.rank:
                 other.thresholds.forget_recent()
         return case.alarm(self._network, tick - 1)
 
@@ -157,6 +170,8 @@ class Ledger:
 
     def _close(self, case: Case, ending: Ending, tick: int) -> Alarm:
         case.ended = tick
+        if case.watch in self._watches:
+            self._watches[case.watch].thresholds.count_alarm()
         if ending == "new normal":
             self._relearn(np.array(case.nodes, np.int32))
         if ending == "recovered" and case.peak < _MARGINAL * case.first.score:

@@ -45,7 +45,7 @@ class WindowedPathScan(Scan):
             network.size, links, BLOCK, self._windows, learned, options.least_change, self._covering
         )
         self.tests = [
-            Test(f"{window}{sign}", window, stride, 0.5 / len(self._windows))
+            Test(f"{window}{sign}", window, stride, 0.5 / len(self._windows), caution=2.0 * (sign == "-"))
             for window, stride in self._links.strides.items()
             for sign in "+-"
         ]
@@ -85,6 +85,7 @@ class WindowedPathScan(Scan):
             nodes=nodes,
             links=tuple(pairwise(nodes)),
             reach=tuple(network.neighbours[slots[scores[network.slot_links[slots]] > _DRAWN_IN]].tolist()),
+            fall=sign < 0,
             observed=observed,
             usual=usual,
             summary=f"{network.names(nodes)} {moves}: correlation {observed:z.2f}, usually {usual:z.2f}",

@@ -29,7 +29,7 @@ class BlindScan(Scan):
     def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
         self._network, self._whitening, self._learned = network, whitening, learned
         self._least_change, windows = options.least_change, sorted(options.windows)
-        self.tests = [Test(str(w), w, stride_for(w, SUBGRAPH_BLOCK), 1 / len(windows)) for w in windows]
+        self.tests = [Test(str(w), w, stride_for(w, SUBGRAPH_BLOCK), 1 / len(windows), caution=1.5) for w in windows]
         self._sums = WindowSums(
             network.size, Pairs("none", NO_NODES, NO_NODES, NO_NODES), SUBGRAPH_BLOCK, [*windows, LAG]
         )

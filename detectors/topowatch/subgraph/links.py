@@ -49,7 +49,7 @@ class LinkScan(Scan):
             network.size, self._pairs, SUBGRAPH_BLOCK, self._windows, learned, options.least_change, self._covering
         )
         self.tests = [
-            Test(f"{window} {kind}", window, stride, 0.5 / len(self._windows))
+            Test(f"{window} {kind}", window, stride, 0.5 / len(self._windows), caution=1.5)
             for window, stride in self._correlations.strides.items()
             for kind in ("links", "others")
         ]

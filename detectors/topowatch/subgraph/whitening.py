@@ -117,7 +117,7 @@ class Whitening:
             # At the most likely D, x_i (R^-1 x)_i is 1 on average at every node.
             excess = (np.einsum("nt,nt->n", signal, twice) - counts) / SUBGRAPH_BLOCK
             excess -= excess.mean()
-            self._gains *= np.exp(-np.clip(excess, -1, 2) * GAIN / (lessons + 2))
+            self._gains *= np.exp(-np.clip(excess, -1, 2) * 0.7 / (lessons + 2))
             np.clip(self._gains, 0.2, 5, out=self._gains)
 
     def energy_weights(self) -> Spectrum:
@@ -135,6 +135,3 @@ class Whitening:
         learned = {"taps": Slot(self._taps), "moments": Slot(self._moments), "lessons": Slot(self._lessons)}
         learned |= {"gains": Slot(self._gains, "node"), "attendance": Slot(self._attendance, "node")}
         return prefixed("block", self._block.slots()) | learned
-
-
-GAIN = 0.7

@@ -1,6 +1,6 @@
 """A scan's thresholds: the Bonferroni floor, raised when the stream's own history contradicts it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from zlib import crc32
 
 import numpy as np
@@ -29,7 +29,10 @@ class Thresholds:
     The history is each test's maximum per bin of ticks. Bins merge in pairs until it spans eight budgets.
     """
 
-    def __init__(self, tests: Sequence[Test], rate: float, sliding: bool) -> None:
+    def __init__(self, tests: Sequence[Test], rate: float, sliding: bool, wild: Callable[[], bool]) -> None:
+        self._wild = wild
+        # Slow drift disturbs long windows most, and their alarms last longest.
+        self._caution = np.array([test.caution + 1.5 * np.log(max(test.window / 96, 1)) for test in tests])
         self.floors, self._rate, self._sliding = bonferroni(tests, rate), rate, sliding
         self.levels = np.full(len(tests), np.inf) if sliding else self.floors
         # With other tests configured, a saved history is not found and a new one is learned.
@@ -42,10 +45,16 @@ class Thresholds:
         self._bins_seen = np.zeros(len(tests), np.int64)
         self._counters = np.array([0, 1, 0, 0])
         self._fitted_floors = self.floors.copy()
+        self._spent = np.zeros(2)
+        """Alarms raised and alarms budgeted, both fading over a few budgets."""
 
     def record(self, evidence: Floats) -> None:
         if self._sliding:
             np.fmax(self._recent[-1], evidence, out=self._recent[-1])
+
+    def count_alarm(self) -> None:
+        self._spent[0] += 1
+        self._refit()
 
     def forget_recent(self) -> None:
         """Take the rise of an incident out of the history."""
@@ -56,6 +65,8 @@ class Thresholds:
         if tick % _BIN or not self._sliding or not (seen := self._recent[-1] == self._recent[-1]).any():
             return
         self._bins_seen += seen
+        self._spent[1] += _BIN * self._rate
+        self._spent *= np.exp(-_BIN * self._rate / 4)
         self._archive(self._recent[0])
         self._recent[:-1], self._recent[-1] = self._recent[1:], np.nan
         self._counters[_SEEN] += 1
@@ -87,18 +98,20 @@ class Thresholds:
             self._refit()
 
     def _refit(self) -> None:
+        if not self._sliding:
+            return
         filled, width, opened, _ = self._counters.tolist()
         history = self._history[: filled + bool(opened)]
         if filled < _LEAST_BINS:
             history = np.concatenate([history, self._recent[:-1]])
-        levels = self.floors
-        if contradicts(history, self.floors, width * _BIN, self._rate):
-            levels = np.fmax(levels, fitted_thresholds(history, width * _BIN, self._rate))
+        levels, overspent = self.floors, max((self._spent[0] + 1) / (self._spent[1] + 1), 1)
+        if self._wild() or contradicts(history, self.floors, width * _BIN, self._rate):
+            levels = np.fmax(levels, fitted_thresholds(history, width * _BIN, self._rate, overspent, self._caution))
         self.levels[:] = np.where(self._bins_seen >= self._needed, levels, np.inf)
 
     def slots(self) -> Slots:
         if not self._sliding:
             return {}
-        arrays = {"counters": self._counters, "history": self._history, "recent": self._recent}
+        arrays = {"counters": self._counters, "history": self._history, "recent": self._recent, "spent": self._spent}
         arrays |= {"bins_seen": self._bins_seen, "levels": self.levels, "floors": self._fitted_floors}
         return {f"{self._identity}.{name}": Slot(array) for name, array in arrays.items()}

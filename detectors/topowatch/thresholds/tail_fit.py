@@ -1,4 +1,7 @@
-"""Thresholds that a scan's own history calls for, when it contradicts the Bonferroni bound."""
+"""Thresholds that a scan's own history calls for, when it contradicts the Bonferroni bound.
+
+A history holds each test's greatest evidence per bin of ticks, as bins by tests.
+"""
 
 import numpy as np
 from scipy.special import gammainc
@@ -7,6 +10,12 @@ from topowatch.arrays import Floats
 
 _APART = 96
 """Peaks of evidence this many ticks apart are separate events."""
+_TOP = 24
+"""The most peaks that the tail is fitted to."""
+_PRIOR_SLOPE, _PRIOR_PEAKS = 2.5, 6
+"""Rare events are worse than a short history suggests, so the tail is taken to be heavy until shown otherwise."""
+_AIM = 0.5
+"""The share of the budget that the fit aims to spend, to leave room for its own error."""
 
 
 def _peaks(series: Floats, bin_ticks: int) -> Floats:
@@ -24,18 +33,23 @@ def contradicts(history: Floats, floors: Floats, bin_ticks: int, rate: float) ->
 
     Under the null, some test comes within `y` of its floor at most `rate * exp(y)` times a tick.
     """
-    peaks = _peaks(np.fmax.reduce(history - floors, axis=1), bin_ticks)[:32]
+    margins = np.fmax.reduce(history - floors, axis=1)
+    # In units where the null's bound on exceeding x in a bin is exp(-x).
+    surprise = margins[margins == margins] - np.log(rate * bin_ticks)
+    if len(surprise) and np.clip(surprise, 0, 3).mean() > 0.5 + 2 / np.sqrt(len(surprise)):
+        return True
+    peaks = _peaks(margins, bin_ticks)[:32]
     expected = len(history) * bin_ticks * rate * np.exp(np.minimum(-peaks, 50))
-    chances = gammainc(np.arange(1, len(peaks) + 1), expected)
     # One event alone may be an incident that nobody was told about.
-    return bool((chances[1:] < 0.01).any())
+    return bool((gammainc(np.arange(1, len(peaks) + 1), expected)[1:] < 0.01).any())
 
 
-def fitted_thresholds(history: Floats, bin_ticks: int, rate: float) -> Floats:
-    """Thresholds at which all tests together would fire `rate` times a tick. `history` holds maxima, bins by tests.
+def fitted_thresholds(history: Floats, bin_ticks: int, rate: float, overspent: float, caution: Floats) -> Floats:
+    """Thresholds at which all tests together would fire `rate` times a tick.
 
     Each test's evidence is put on a common scale by its median and its mean excess. The tests are far from
     independent, so an exponential tail is then fitted to the peaks of their maximum, not to each of them.
+    Alarms leave no trace in the history, so the rate is cut by the factor by which they have `overspent` the budget.
     """
     counts = (history == history).sum(axis=0)
     ordered = np.sort(history, axis=0)
@@ -47,12 +61,9 @@ def fitted_thresholds(history: Floats, bin_ticks: int, rate: float) -> Floats:
     scale = np.maximum((excess + borrowed * common) / (counts / 2 + borrowed), 1)
 
     peaks = _peaks(np.fmax.reduce((history - centre) / scale, axis=1), bin_ticks)
-    top = min(max(len(peaks) // 2, 1), 24)
+    top = min(max(len(peaks) // 2, 1), _TOP)
     base = peaks[min(top, len(peaks) - 1)]
-    slope = (np.minimum(peaks[:top] - base, 8).sum() + PRIOR * SLOPE) / (top + PRIOR)
-    level = base + slope * np.log(max(top / (len(history) * bin_ticks * rate), 1))
-    thresholds: Floats = centre + scale * level
+    slope = (np.minimum(peaks[:top] - base, 8).sum() + _PRIOR_PEAKS * _PRIOR_SLOPE) / (top + _PRIOR_PEAKS)
+    level = base + slope * np.log(max(top / (len(history) * bin_ticks * rate * _AIM), 1) * overspent)
+    thresholds: Floats = centre + scale * (level + slope * caution)
     return thresholds
-
-
-PRIOR, SLOPE = 3, 1.5

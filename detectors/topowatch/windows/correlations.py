@@ -83,8 +83,8 @@ class Correlations:
             learn_spread(self.scores[window], covered, np.float32(weight), np.float32(memory), spread)
         standardise(self.scores[window], spread[3], self._mask(cover, window))
 
-    def _mask(self, cover: Cover, window: int) -> Bools:
-        covered = cover.within(window) if cover.regions else None
+    def _mask(self, cover: Cover, window: int, rises: bool = False) -> Bools:
+        covered = cover.within(window, rises) if cover.regions else None
         if covered is None:
             return self._nothing
         nodes, links = covered[0].tobytes(), covered[1].tobytes()
@@ -94,8 +94,12 @@ class Correlations:
 
     def uncovered(self, window: int, cover: Cover) -> Floats:
         """A window's scores, with NaN for covered pairs."""
-        covered = self._mask(cover, window)
-        return self.scores[window] if covered is self._nothing else np.where(covered, np.nan, self.scores[window])
+        scores, covered = self.scores[window], self._mask(cover, window)
+        if covered is self._nothing:
+            return scores
+        if any(region.falls_only for region in cover.regions):
+            covered = covered & (scores < 0) | self._mask(cover, window, rises=True)
+        return np.where(covered, np.nan, scores)
 
     def change(self, chosen: Ints, sign: float, window: int, tick: int) -> Change:
         """Since when, within a window, the chosen pairs have most likely been off, and by how much."""

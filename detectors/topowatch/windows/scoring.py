@@ -30,8 +30,8 @@ def score_pairs(sums: Floats, usual: Floats, least_ticks: np.float32, scores: Fl
     for pair in range(len(scores)):
         kept = together[pair] / either[pair]
         seen, mean = correlations[pair], kept * expected[pair]
-        # With 1 for 0.8 this is Fisher's difference, which is too sharp near 1 for real telemetry.
-        change = (seen - mean) / (ONE - f(0.8) * seen * mean)
+        # With 1 for 0.6 this is Fisher's difference, which is too sharp near 1 for real telemetry.
+        change = (seen - mean) / (ONE - f(0.6) * seen * mean)
         change = ONE if change > ONE else -ONE if change < -ONE else change
         samples = either[pair] / kept - f(1.5)
         score = normal_score(change, samples / (ONE + kept * kept * samples / history[pair]))
