@@ -102,7 +102,9 @@ class Broker:
 
     def read(self, topic):
         """Every record that the topic holds now."""
-        with KafkaConsumer(bootstrap_servers=self.address, auto_offset_reset="earliest", fetch_max_wait_ms=10) as reader:
+        with KafkaConsumer(
+            bootstrap_servers=self.address, auto_offset_reset="earliest", fetch_max_wait_ms=10
+        ) as reader:
             partitions = [TopicPartition(topic, number) for number in reader.partitions_for_topic(topic)]
             reader.assign(partitions)
             ends = reader.end_offsets(partitions)

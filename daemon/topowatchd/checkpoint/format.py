@@ -5,7 +5,6 @@ That envelope is the same in every version, so damage can be told from a format 
 
 import hashlib
 import struct
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -19,8 +18,6 @@ VERSION = 1
 _MAGIC = b"topowatch checkpoint"
 _HEAD = struct.Struct(f"<{len(_MAGIC)}sI")
 _DIGEST_BYTES = 32
-
-State = Mapping[str, NDArray[Any]]
 
 
 class Damaged(Exception):
@@ -52,7 +49,7 @@ class Header(Struct, frozen=True, kw_only=True):
 
 class Checkpoint(Struct, frozen=True):
     header: Header
-    state: State
+    state: dict[str, NDArray[Any]]
 
 
 class _Array(Struct, array_like=True):

@@ -1,5 +1,6 @@
 """`topowatch check`: what a config will do, without doing it. Imports no kernels."""
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,10 +11,11 @@ import click
 from topowatch.options import describe
 from topowatchd.checkpoint.store import Store, load_newest
 from topowatchd.checkpoint.streams import choose_store, refusing_misfits
+from topowatchd.cli.replay_summary import printable
 from topowatchd.config import Config, load_config
 from topowatchd.errors import InputError
 from topowatchd.inputs.times import format_duration
-from topowatchd.service.plan import Watch, load_watches
+from topowatchd.service.plan import Blueprint, load_blueprints
 from topowatchd.stream.sampling import describe_sample
 from topowatchd.transport import KafkaTransport, Outage, Record, Transport
 from topowatchd.transport.kafka.clients import connection_settings
@@ -29,33 +31,38 @@ _WEEK_SECONDS = 7 * 86_400
     type=click.IntRange(1, 1_000_000),
     help="Also read the newest N records of each stream's topics, and show how they map to nodes.",
 )
-def check(config_file: Path, sample: int | None) -> None:
+@click.option("--nodes", is_flag=True, help="Print only each stream's `order` and its nodes in that order, as JSON.")
+def check(config_file: Path, sample: int | None, nodes: bool) -> None:
     """Validate CONFIG and its topologies, and show what will run.
 
     Changes nothing. Kafka is asked only for --sample, or if the state is kept in a topic.
     """
     config = load_config(config_file)
-    watches = load_watches(config)
+    blueprints = load_blueprints(config)
+    if nodes:
+        orders = {name: {"order": it.topology.order, "nodes": it.topology.nodes} for name, it in blueprints.items()}
+        click.echo(json.dumps(orders))
+        return
     connection_settings(config.kafka)
     for line in _describe_daemon(config):
         _say(line)
     problems = []
     with closing(KafkaTransport(config.kafka)) as transport:
         store = _reach_store(config, transport)
-        for watch in watches.values():
+        for blueprint in blueprints.values():
             _say("")
-            _say(f"Stream {watch.name}")
-            for line in _describe_stream(watch):
+            _say(f"Stream {blueprint.name}")
+            for line in _describe_stream(blueprint):
                 _say(f"  {line}")
             try:
                 if store is not None:
-                    _say(f"  state: {_describe_state(store, watch)}")
+                    _say(f"  state: {_describe_state(store, blueprint)}")
                 if sample is not None:
-                    records = _newest_records(transport, watch, sample)
-                    for line in describe_sample(watch.name, watch.config, watch.topology, records):
+                    records = _newest_records(transport, blueprint, sample)
+                    for line in describe_sample(blueprint.name, blueprint.config, blueprint.topology, records):
                         _say(f"  {line}")
             except InputError as error:
-                problems.append(f"stream {watch.name!r}: {error}")
+                problems.append(f"stream {blueprint.name!r}: {error}")
             except Outage as error:
                 raise click.ClickException(str(error)) from error
     watched = [stream for stream in config.streams.values() if stream.forward_to is None]
@@ -67,8 +74,7 @@ def check(config_file: Path, sample: int | None) -> None:
 
 
 def _say(line: str) -> None:
-    """Names from files and records may hold control characters."""
-    click.echo("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line))
+    click.echo(printable(line))
 
 
 def _reach_store(config: Config, transport: Transport) -> Store | None:
@@ -94,12 +100,13 @@ def _describe_daemon(config: Config) -> Iterator[str]:
     yield f"Status page and metrics: http://{config.listen}/"
 
 
-def _describe_stream(watch: Watch) -> Iterator[str]:
-    stream, graph = watch.config, watch.topology.graph
-    yield f"reads: {stream.format} records from {', '.join(stream.topics)}, a tick every {format_duration(stream.period)}"
+def _describe_stream(blueprint: Blueprint) -> Iterator[str]:
+    stream, graph = blueprint.config, blueprint.topology.graph
+    yield f"reads: {stream.format} records from {', '.join(stream.topics)}"
+    yield f"period: {format_duration(stream.period)}"
     yield f"topology: {stream.topology}, {len(graph):,} nodes, {graph.number_of_edges():,} links"
-    yield from (f"  {note}" for note in watch.topology.notes)
-    yield f"order: {watch.topology.order}"
+    yield from (f"  {note}" for note in blueprint.topology.notes)
+    yield f"order: {blueprint.topology.order}"
     if stream.forward_to is not None:
         yield f"forwards snapshots to {stream.forward_to}, and raises no alarms"
         return
@@ -109,20 +116,20 @@ def _describe_stream(watch: Watch) -> Iterator[str]:
     yield f"budget: one false alarm in {every} ({stream.budget_ticks:,} ticks)"
 
 
-def _describe_state(store: Store, watch: Watch) -> str:
-    with refusing_misfits(watch.name):
-        checkpoint, damaged = load_newest(store, watch.name)
+def _describe_state(store: Store, blueprint: Blueprint) -> str:
+    with refusing_misfits(blueprint.name):
+        checkpoint, damaged = load_newest(store, blueprint.name)
         if checkpoint is None:
             return f"{'damaged' if damaged else 'none stored'}; it will learn from the topic's history"
-        watch.new_stream().fits(checkpoint.state)
+        blueprint.new_stream().fits(checkpoint.state)
     age = format_duration(max(0, round(time.time() - checkpoint.header.written)))
-    changed = "" if checkpoint.header.order == watch.topology.order else ", for the nodes and links that remain"
+    changed = "" if checkpoint.header.order == blueprint.topology.order else ", for the nodes and links that remain"
     return f"the checkpoint written {age} ago will be used{changed}{'; the other one is damaged' if damaged else ''}"
 
 
-def _newest_records(transport: Transport, watch: Watch, count: int) -> list[Record]:
-    topics = transport.describe(watch.config.topics)
-    if missing := [topic for topic in watch.config.topics if topic not in topics]:
+def _newest_records(transport: Transport, blueprint: Blueprint, count: int) -> list[Record]:
+    topics = transport.describe(blueprint.config.topics)
+    if missing := [topic for topic in blueprint.config.topics if topic not in topics]:
         raise InputError(f"topic {missing[0]} does not exist")
     partitions = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
     firsts, ends = transport.first_offsets(partitions), transport.end_offsets(partitions)

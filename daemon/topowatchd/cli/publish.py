@@ -9,8 +9,10 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import table_options
-from topowatchd.config import Config, load_config
+from topowatchd.config import load_config
+from topowatchd.config.stream import choose_stream
 from topowatchd.errors import InputError
 from topowatchd.inputs.snapshots import Encoding, encode_snapshot
 from topowatchd.inputs.tables import TableOptions, open_recording
@@ -38,12 +40,14 @@ def publish(
 ) -> None:
     """Send the recording SIGNAL to a stream's topic, one snapshot for each row."""
     config = load_config(config_file)
-    name = _choose_stream(config, name)
+    name = choose_stream(config.streams, name)
     stream = config.streams[name]
+    if stream.format != "snapshot":
+        raise InputError(f"stream {name!r} reads {stream.format} records, and publish writes snapshots")
     topology, topic, sent = load_topology(stream), stream.topics[0], 0
     console = Console(stderr=True)
     with (
-        open_recording(signal, topology, table) as recording,
+        open_recording(signal, topology, table, stream.period) as recording,
         closing(KafkaTransport(config.kafka)) as transport,
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
@@ -62,18 +66,8 @@ def publish(
         except Outage as error:
             raise click.ClickException(f"{error} ({sent:,} snapshots were acknowledged)") from error
     for note in recording.notes:
-        click.echo(note, err=True)
+        click.echo(printable(note), err=True)
     click.echo(f"Sent {sent:,} snapshots to topic {topic}")
-
-
-def _choose_stream(config: Config, name: str | None) -> str:
-    if name is None and len(config.streams) == 1:
-        [name] = config.streams
-    if name is None or name not in config.streams:
-        raise InputError(f"choose a stream with --stream: {', '.join(config.streams)}")
-    if (kind := config.streams[name].format) != "snapshot":
-        raise InputError(f"stream {name!r} reads {kind} records, and publish writes snapshots")
-    return name
 
 
 def _batches(snapshots: Iterable[tuple[float, bytes]], live: bool) -> Iterator[list[bytes]]:

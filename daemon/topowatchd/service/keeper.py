@@ -49,7 +49,7 @@ class Keeper:
             if header is None:
                 runner.stored, runner.changed = None, True
             return
-        stream = runner.watch.new_stream()
+        stream = runner.blueprint.new_stream()
         if checkpoint is None:
             log.info("stream %r starts without a checkpoint, from its topic's history", runner.name)
         else:

@@ -17,7 +17,7 @@ from topowatchd.transport.protocol import Claim, Partition, Topic
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Watch:
+class Blueprint:
     """All it takes to build one stream."""
 
     name: str
@@ -27,22 +27,22 @@ class Watch:
     def new_stream(self) -> Stream:
         return Stream(self.name, self.config, self.topology)
 
-    def is_like(self, other: "Watch") -> bool:
+    def is_like(self, other: "Blueprint") -> bool:
         mine, theirs = self.topology, other.topology
         same_signals = (self.config, mine.nodes, mine.circuits) == (other.config, theirs.nodes, theirs.circuits)
         return same_signals and bool(nx.utils.graphs_equal(mine.graph, theirs.graph))
 
 
-def load_watches(config: Config) -> dict[str, Watch]:
+def load_blueprints(config: Config) -> dict[str, Blueprint]:
     """Raises `InputError` unless every stream can be built."""
-    watches = {}
+    blueprints = {}
     for name, stream in config.streams.items():
         try:
-            watches[name] = Watch(name, stream, load_topology(stream))
-            watches[name].new_stream()
+            blueprints[name] = Blueprint(name, stream, load_topology(stream))
+            blueprints[name].new_stream()
         except InputError as error:
             raise InputError(f"streams.{name}: {error}") from error
-    return watches
+    return blueprints
 
 
 def keyed_topics(config: Config) -> set[str]:
@@ -73,7 +73,7 @@ def place(config: Config, topics: Mapping[str, Topic]) -> dict[str, tuple[Partit
 
 def claims_for(
     config: Config,
-    watches: Mapping[str, Watch],
+    blueprints: Mapping[str, Blueprint],
     placed: Mapping[str, tuple[Partition, ...]],
     topics: Mapping[str, Topic],
 ) -> list[Claim]:
@@ -83,6 +83,6 @@ def claims_for(
         return [Claim(everything, 1)]
     nodes: Counter[tuple[Partition, ...]] = Counter()
     for name, partitions in placed.items():
-        nodes[partitions] += len(watches[name].topology.nodes)
+        nodes[partitions] += len(blueprints[name].topology.nodes)
     # Partitions that are no stream's home are read too, to report the records that stray there.
     return [Claim(*claim) for claim in nodes.items()] + [Claim((partition,), 0) for partition in everything]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from operator import methodcaller
 
 from topowatchd.config import Config
-from topowatchd.service.rejects import Rejects, Stray
+from topowatchd.inputs.records import Rejection
+from topowatchd.service.rejects import Rejects
 from topowatchd.service.runner import Runner
 from topowatchd.stream import Batch, Router
 from topowatchd.transport.protocol import Partition, Record, Topic, Transport
@@ -109,7 +110,7 @@ class Reader:
                 f"stream {name} would be split between replicas: its records belong on partition {home}, where "
                 "Kafka's default partitioner puts its key (with librdkafka, set partitioner=murmur2_random)"
             )
-            self._rejects.report(None, [Stray(detail, record) for record in batch.records])
+            self._rejects.report(None, [Rejection("wrong_partition", detail, record) for record in batch.records])
 
     def survey(self) -> None:
         """Tell waiting streams which partitions have nothing more, and ask for new end offsets. Once a second."""

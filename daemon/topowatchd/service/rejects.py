@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from topowatchd.inputs.records import Record, Rejection
 from topowatchd.service.throttle import Throttle
@@ -15,30 +14,22 @@ _KEPT_BYTES = 64 << 10
 _KEPT_KEY_BYTES = 1024
 
 
-class Stray(NamedTuple):
-    """A stream's record on a partition that another replica may own."""
-
-    detail: str
-    record: Record
-    reason: str = "wrong_partition"
-
-
 class Rejects:
     def __init__(self, topic: str | None) -> None:
-        self.unrouted = Counter({"unknown_stream": 0, "wrong_partition": 0})
+        self.unrouted: Counter[str] = Counter()
         """Those that reached no stream. A stream counts its own."""
         self._topic = topic
         self._pending: list[Message] = []
         self._sent = Throttle(per_second=10, burst=100)
         self._logged: dict[str, Throttle] = {}
 
-    def report(self, stream: str | None, rejections: Sequence[Rejection | Stray]) -> None:
+    def report(self, stream: str | None, rejections: Sequence[Rejection]) -> None:
         if stream is None:
             self.unrouted.update(rejection.reason for rejection in rejections)
         # By reason, so that a flood of one kind does not hide the first of another.
         for reason, first in {rejection.reason: rejection for rejection in reversed(rejections)}.items():
             if self._may_log(reason):
-                level = logging.ERROR if isinstance(first, Stray) else logging.WARNING
+                level = logging.ERROR if reason == "wrong_partition" else logging.WARNING
                 owner = "" if stream is None else f"stream {stream!r}: "
                 log.log(level, "%srejected %s (%s): %r", owner, _source(first.record), reason, first.detail)
         if self._topic is not None:
@@ -65,7 +56,7 @@ def _source(record: Record | None) -> str:
     return "a record" if record is None else f"{record.topic}/{record.partition}@{record.offset}"
 
 
-def _copy(topic: str, stream: str | None, rejection: Rejection | Stray) -> Message:
+def _copy(topic: str, stream: str | None, rejection: Rejection) -> Message:
     record = rejection.record
     notes = {"reason": rejection.reason, "detail": rejection.detail, "stream": stream or "", "source": _source(record)}
     key, value = (record.key, record.value) if record else (None, None)

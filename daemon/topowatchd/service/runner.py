@@ -9,7 +9,7 @@ from topowatchd.checkpoint.format import Header, Position
 from topowatchd.errors import InputError
 from topowatchd.inputs.records import Partition, Rejection
 from topowatchd.service.pager import Pager
-from topowatchd.service.plan import Watch
+from topowatchd.service.plan import Blueprint
 from topowatchd.service.view import FAULTS, PAGE_LINGER_SECONDS, OwnedStream
 from topowatchd.stream import AlarmRecord, Outcome, Stream
 from topowatchd.transport import Message
@@ -21,9 +21,9 @@ _LAST_RETRY_SECONDS = 3600.0
 
 
 class Runner:
-    def __init__(self, watch: Watch, alarm_topic: str, on_alarm: Callable[[AlarmRecord], None]) -> None:
-        self.watch = watch
-        self.name = watch.name
+    def __init__(self, blueprint: Blueprint, alarm_topic: str, on_alarm: Callable[[AlarmRecord], None]) -> None:
+        self.blueprint = blueprint
+        self.name = blueprint.name
         self.stream: Stream | None = None
         """None until its state is loaded, and again after a failure."""
         self.offsets: dict[Partition, int] = {}
@@ -59,8 +59,8 @@ class Runner:
             # These are paging already. Letting them lapse for a restart would page a second time.
             self._page_open_alarms()
 
-    def reconfigure(self, watch: Watch, stream: Stream | None) -> None:
-        self.watch, self.stream = watch, stream
+    def reconfigure(self, blueprint: Blueprint, stream: Stream | None) -> None:
+        self.blueprint, self.stream = blueprint, stream
         self.checkpoint_at, self.changed, self.retry_at = 0.0, True, 0.0
 
     def fail(self, error: Exception) -> None:
@@ -83,7 +83,7 @@ class Runner:
             return []
         self._processing_seconds += time.perf_counter() - began
         key = self.name.encode()
-        if forward_to := self.watch.config.forward_to:
+        if forward_to := self.blueprint.config.forward_to:
             self.outbox += [Message(forward_to, key, snapshot) for snapshot in outcome.snapshots]
         for alarm in outcome.alarms:
             self.outbox.append(Message(self._alarm_topic, key, alarm.to_json()))
@@ -117,7 +117,7 @@ class Runner:
             self._last_snapshot = time.time() if stream.snapshots else self._last_snapshot
         return OwnedStream(
             name=self.name,
-            detectors=detector_names(self.watch),
+            detectors=detector_names(self.blueprint),
             stream=stream,
             failure="" if self.failure is None else str(self.failure) or repr(self.failure),
             catching_up=bool(self.backlog),
@@ -131,5 +131,5 @@ class Runner:
         )
 
 
-def detector_names(watch: Watch) -> tuple[str, ...]:
-    return tuple(detector.name for detector in resolve_detectors(watch.config.detectors))
+def detector_names(blueprint: Blueprint) -> tuple[str, ...]:
+    return tuple(detector.name for detector in resolve_detectors(blueprint.config.detectors))

@@ -156,8 +156,8 @@ class Service:
         lag = session.reader.lag() if session and session.reader else {}
         streams = {name: runner.view(lag) for name, runner in work.runners.items()}
         for name, why in session.stalled.items() if session else ():
-            if name in work.watches:
-                detectors, faults = detector_names(work.watches[name]), dict.fromkeys(FAULTS, 0)
+            if name in work.blueprints:
+                detectors, faults = detector_names(work.blueprints[name]), dict.fromkeys(FAULTS, 0)
                 streams[name] = OwnedStream(name, detectors, None, why, owned_since=self._view.started, faults=faults)
         self._view = replace(self._view, streams=streams, rejected=dict(work.rejects.unrouted))
         # With many streams, looking at them all takes at most a twentieth of the time.

@@ -44,7 +44,7 @@ class Session:
         self._displaced_since: float | None = None
         self._survey_at = self._topic_check_at = time.monotonic() + _SURVEY_SECONDS
         if self._placed:
-            transport.join(claims_for(config, work.watches, self._placed, self._topics))
+            transport.join(claims_for(config, work.blueprints, self._placed, self._topics))
         else:
             self._take(Assignment(frozenset(), unbroken=False))
 
@@ -67,7 +67,7 @@ class Session:
         causes |= {
             name: str(it.failure) for name, it in self._work.runners.items() if isinstance(it.failure, InputError)
         }
-        if len(causes) < len(self._work.watches):
+        if len(causes) < len(self._work.blueprints):
             return ""
         return "\n".join(f"stream {name!r}: {why}" for name, why in causes.items())
 
@@ -100,7 +100,7 @@ class Session:
             self._work.own([], unbroken=False)
             return
         self._displaced_since = None
-        log.info("running %d of %d streams", len(owned), len(self._work.watches))
+        log.info("running %d of %d streams", len(owned), len(self._work.blueprints))
         self._read(catching_up=self._work.own(owned, unbroken=unbroken))
 
     def _read(self, catching_up: list[Runner]) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from topowatchd.config import Config
 from topowatchd.errors import InputError
 from topowatchd.service.keeper import Keeper
-from topowatchd.service.plan import load_watches
+from topowatchd.service.plan import load_blueprints
 from topowatchd.service.rejects import Rejects
 from topowatchd.service.runner import Runner
 from topowatchd.stream import AlarmRecord, Stream
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class Workload:
     def __init__(self, config: Config, keeper: Keeper, on_alarm: Callable[[AlarmRecord], None]) -> None:
         self.config = config
-        self.watches = load_watches(config)
+        self.blueprints = load_blueprints(config)
         self.keeper = keeper
         self.rejects = Rejects(config.kafka.rejected_topic)
         self.runners: dict[str, Runner] = {}
@@ -32,7 +32,7 @@ class Workload:
             log.info("no longer running %s", ", ".join(map(repr, sorted(gone))))
         before, alarm_topic = self.runners, self.config.kafka.alarm_topic
         self.runners = {
-            name: before.get(name) or Runner(self.watches[name], alarm_topic, self._on_alarm) for name in names
+            name: before.get(name) or Runner(self.blueprints[name], alarm_topic, self._on_alarm) for name in names
         }
         taken = [runner for name, runner in self.runners.items() if not (unbroken and name in before)]
         self.keeper.load(taken)
@@ -62,19 +62,19 @@ class Workload:
         }
         if changed := [key for key, same in fixed.items() if not same]:
             raise InputError(f"a change to `{changed[0]}` needs a restart")
-        watches = load_watches(config)
-        kept = {name: runner for name, runner in self.runners.items() if name in watches}
+        blueprints = load_blueprints(config)
+        kept = {name: runner for name, runner in self.runners.items() if name in blueprints}
         streams: dict[str, Stream | None] = {}
         for name, runner in kept.items():
             if runner.stream is None:
                 streams[name] = None
-            elif not watches[name].is_like(runner.watch):
-                streams[name] = stream = watches[name].new_stream()
+            elif not blueprints[name].is_like(runner.blueprint):
+                streams[name] = stream = blueprints[name].new_stream()
                 try:
                     stream.restore_state(runner.stream.export_state())
                 except ValueError as error:
                     raise InputError(f"streams.{name}: {error}; restart with --reset-state {name}") from error
         for name, successor in streams.items():
-            kept[name].reconfigure(watches[name], successor)
-        self.config, self.watches, self.runners = config, watches, kept
+            kept[name].reconfigure(blueprints[name], successor)
+        self.config, self.blueprints, self.runners = config, blueprints, kept
         self.keeper.every = config.state.checkpoint_every

@@ -1,6 +1,7 @@
 """Turns kafka-python's ways of failing, hanging among them, into the transport's errors."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -24,7 +25,7 @@ _LASTING = (
     errors.UnsupportedCodecError,
     errors.CorruptRecordError,
 )
-_LASTING_HANDSHAKE_FAULTS = ("CERTIFICATE", "UNKNOWN_CA", "UnsupportedSaslMechanism")
+_LASTING_HANDSHAKE_FAULTS = ("CERTIFICATE", "UNKNOWN_CA", "SaslAuthenticationFailed", "UnsupportedSaslMechanism")
 
 
 class _ConnectionFaults(logging.Handler):
@@ -32,9 +33,13 @@ class _ConnectionFaults(logging.Handler):
 
     latest = ""
 
+    @property
+    def lasting(self) -> bool:
+        return any(fault in self.latest for fault in _LASTING_HANDSHAKE_FAULTS)
+
     def emit(self, record: logging.LogRecord) -> None:
-        if record.msg == "Connection failed: %s":
-            self.latest = record.getMessage()
+        if (found := re.search("Connection (failed|lost): .*", record.getMessage())) and not self.lasting:
+            self.latest = found[0]
 
 
 connection_faults = _ConnectionFaults(logging.ERROR)
@@ -57,9 +62,8 @@ def translated() -> Iterator[None]:
     except _LASTING as error:
         raise Refused(f"Kafka: {error}") from error
     except (errors.KafkaError, OSError) as error:
-        cause = connection_faults.latest
-        lasting = any(fault in cause for fault in _LASTING_HANDSHAKE_FAULTS)
-        raise (Refused if lasting else Outage)(f"Kafka: {error}" + (f". {cause}" if cause else "")) from error
+        cause, kind = connection_faults.latest, Refused if connection_faults.lasting else Outage
+        raise kind(f"Kafka: {error}" + (f". {cause}" if cause else "")) from error
 
 
 def in_background(call: Callable[[], Result]) -> Future[Result]:

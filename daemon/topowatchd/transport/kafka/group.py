@@ -52,7 +52,7 @@ class Membership:
 
     def __init__(self, clients: Clients, config: KafkaConfig, claims: Sequence[Claim]) -> None:
         session_ms = round(config.session_timeout * 1000)
-        self._consumer: Any = clients.consumer(
+        consumer: Any = clients.consumer(
             group_id=config.group,
             partition_assignment_strategy=[_WholeStreams(claims)],
             isolation_level="read_committed",
@@ -64,6 +64,7 @@ class Membership:
             fetch_max_bytes=16 << 20,
             max_partition_fetch_bytes=4 << 20,
         )
+        self._consumer = consumer
         self.identity: ConsumerGroupMetadata | None = None
         """As of the last assignment. Once dropped, the consumer's own has no generation, and would fence nothing."""
         self._joining: Future[None] | None = None

@@ -51,7 +51,7 @@ class KafkaTransport:
     def describe(self, topics: Collection[str]) -> dict[str, Topic]:
         found = {}
         for topic in within(REQUEST_SECONDS, partial(self._clients.admin.describe_topics, list(topics))):
-            error = errors.for_code(topic["error_code"])
+            error = errors.for_code(topic["error_code"])  # type: ignore[no-untyped-call]
             if error is errors.UnknownTopicOrPartitionError:
                 continue
             if error is not errors.NoError:
@@ -70,7 +70,7 @@ class KafkaTransport:
 
     @translated()
     def is_compacted(self, topic: str) -> bool:
-        resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["cleanup.policy"])
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic)
         found = within(REQUEST_SECONDS, partial(self._clients.admin.describe_configs, [resource], config_filter="all"))
         if not (settings := found["topic"][topic]):
             raise Refused(f"Kafka: may not read the settings of topic {topic}; grant DescribeConfigs on it")
@@ -91,6 +91,7 @@ class KafkaTransport:
                 # this transaction or finds its records below the end offset, and waits to see how it ends.
                 if offsets:
                     identity = self._member.identity
+                    assert identity is not None, "offsets come from an assignment"
                     within(REQUEST_SECONDS, partial(producer.send_offsets_to_transaction, to_commit(offsets), identity))
                 within(REQUEST_SECONDS, producer.commit_transaction)
             except Exception:
@@ -121,7 +122,8 @@ class KafkaTransport:
             reader.seek(key, start)
             deadline = time.monotonic() + patience
             while (reader.position(key, _REQUEST_MS) or 0) < stop:
-                if records := reader.poll(100).get(key, []):
+                records: list[Any] = reader.poll(100).get(key, [])
+                if records:
                     deadline = time.monotonic() + patience
                 elif time.monotonic() > deadline:
                     raise Outage(f"Kafka: nothing came from topic {key.topic} for {patience:g} s")

@@ -1,0 +1,177 @@
+"""Kafka to alarm, against a bare consumer and against a second replica. Run it on a quiet machine:
+
+PYTHONPATH=tests .venv/bin/python -m benchmarks.speed.kafka
+
+The records are written in one transaction, so a daemon that is already warm meets them all at once.
+Each daemon and each bare consumer has one core; the broker has no core of its own.
+"""
+
+import os
+import tempfile
+import time
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+from kafka import KafkaConsumer, TopicPartition
+
+from support.broker import Broker
+from support.daemons import Daemon, write_config
+from support.telemetry import COLLECTORS, PERIOD, START, Source, write_topology
+from support.waiting import wait_for
+from topowatch import Monitor
+from topowatchd.config.kafka import KafkaConfig
+from topowatchd.config.stream import Duration
+from topowatchd.inputs.snapshots import encode_snapshot
+from topowatchd.inputs.topology import read_topology
+from topowatchd.simulation import small_world
+from topowatchd.transport import KafkaTransport, Message
+
+WARM_UP = 800
+CORES = sorted(os.sched_getaffinity(0))
+
+
+@contextmanager
+def on_core(number):
+    """Threads and processes that are started meanwhile stay there."""
+    os.sched_setaffinity(0, {CORES[-1 - number % len(CORES)]})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, CORES)
+
+
+class Rig:
+    def __init__(self, broker, directory):
+        self.broker, self.directory = broker, directory
+
+    def topology(self, nodes):
+        return read_topology(write_topology(self.directory / f"{nodes}.csv", small_world(nodes)))
+
+    def daemon(self, sources, core=0, kafka=(), **settings):
+        settings = {"state": {"directory": f"state-{sources[0].topic}"}, **settings}
+        file = write_config(self.directory, sources, self.broker.address, f"{core}.yaml", kafka, **settings)
+        with on_core(core):
+            return Daemon(file)
+
+    def release(self, batches, daemons, ticks, streams=1):
+        """Seconds from the commit of the messages until every stream has closed `ticks` ticks."""
+        config = KafkaConfig(brokers=self.broker.address, session_timeout=Duration(240))
+        with closing(KafkaTransport(config)) as transport, transport.transaction({}) as send:
+            for messages in batches:
+                send(messages)
+        began = time.perf_counter()
+
+        def done():
+            # Scrapes take their time from the daemon's core, so they are rarer where they are larger.
+            time.sleep(0.2 + streams / 200)
+            lasts = [last for daemon in daemons for last in daemon.metric("last_tick_timestamp_seconds").values()]
+            return len(lasts) == streams and min(lasts) >= START + (ticks - 1) * PERIOD
+
+        wait_for(done, "the daemons", 3600)
+        return time.perf_counter() - began
+
+    def bare_rate(self, topic, parse=len):
+        """Records a second, for a consumer that does nothing but `parse` each value."""
+        settings = {"auto_offset_reset": "earliest", "max_partition_fetch_bytes": 4 << 20, "max_poll_records": 10_000}
+        with on_core(0), KafkaConsumer(bootstrap_servers=self.broker.address, **settings) as consumer:
+            partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
+            consumer.assign(partitions)
+            ends, count, began = consumer.end_offsets(partitions), 0, time.perf_counter()
+            # Each partition ends in a transaction marker.
+            while any(consumer.position(partition) < end - 1 for partition, end in ends.items()):
+                for records in consumer.poll(1000).values():
+                    count += len([parse(record.value) for record in records])
+            return count / (time.perf_counter() - began)
+
+
+def packed(sources, topology, start, stop):
+    """Batches of float32 noise for every source, tick by tick."""
+    rng, step = np.random.default_rng(start), max(1, 1_000_000 // (len(sources) * len(topology.nodes)))
+    for first in range(start, stop, step):
+        yield [
+            Message(source.topic, source.name.encode(), encode_snapshot(topology, START + tick * PERIOD, row, "packed"))
+            for tick in range(first, min(first + step, stop))
+            for source, row in zip(sources, noise(rng, len(sources), topology), strict=True)
+        ]
+
+
+def noise(rng, rows, topology):
+    return rng.standard_normal((rows, len(topology.nodes)), dtype=np.float32).astype(float)
+
+
+def packed_floats(rig, ticks=12_000):
+    topology, sources = rig.topology(10_000), [Source("large", rig.broker.new_topic(), topology="10000.csv")]
+    with rig.daemon(sources) as daemon:
+        rig.release(packed(sources, topology, 0, WARM_UP), [daemon], WARM_UP)
+        rate = ticks / rig.release(packed(sources, topology, WARM_UP, WARM_UP + ticks), [daemon], WARM_UP + ticks)
+    monitor = Monitor(topology.graph, false_alarm_every=10**6, period=PERIOD, start=START)
+    draw, seconds = partial(noise, np.random.default_rng(0), topology=topology), 0.0
+    monitor.update(draw(WARM_UP))
+    with on_core(0):
+        for _ in range(ticks // 100):
+            rows, began = draw(100), time.perf_counter()
+            monitor.update(rows)
+            seconds += time.perf_counter() - began
+    bare, library = rig.bare_rate(sources[0].topic), ticks / seconds
+    click.echo(f"packed, 10,000 nodes: {rate:,.0f}/s; bare consumer {bare:,.0f}/s; Monitor.update {library:,.0f}/s")
+    click.echo(f"  {rate / min(bare, library):.0%} of the slower")
+
+
+def collectors(rig, nodes=500, ticks=1000):
+    graph = rig.topology(nodes).graph
+    for format in COLLECTORS:
+        topic = rig.broker.new_topic(4)
+        source = Source(format, topic, format, graph=graph, first=10**9, partitions=4, topology=f"{nodes}.csv")
+        source.settings["lateness"] = "30s"
+        with rig.daemon([source]) as daemon:
+            rig.release((source.take(50) for _ in range(WARM_UP // 50)), [daemon], WARM_UP - 10)
+            seconds = rig.release((source.take(50) for _ in range(ticks // 50)), [daemon], WARM_UP + ticks - 10)
+        rate = nodes * ticks / seconds
+        bare = rig.bare_rate(topic, bytes.split if format == "telegraf-line" else msgspec.json.decode)
+        click.echo(f"{format}: {rate:,.0f} records/s; bare parsing consumer {bare:,.0f}/s\n  {rate / bare:.0%}")
+
+
+def replicas(rig, streams=32, ticks=2500):
+    topology, topic = rig.topology(1000), rig.broker.new_topic(16)
+    sources = [Source(f"site-{number}", topic, topology="1000.csv") for number in range(streams)]
+    settings = {"kafka": {"group": topic, "alarm_topic": "alarms"}, "state": {"topic": "state"}}
+    rates, daemons, done = [], [], 0
+    with ExitStack() as stack:
+        for core in range(2):
+            daemons.append(stack.enter_context(rig.daemon(sources, core, **settings)))
+            wait_for(lambda: all(daemon.metric("stream_ready") for daemon in daemons), "the streams to be shared out")
+            for count in (WARM_UP, ticks):
+                seconds = rig.release(packed(sources, topology, done, done + count), daemons, done + count, streams)
+                done += count
+            rates.append(streams * ticks / seconds)
+    click.echo(f"{streams} streams of 1,000 nodes: {rates[0]:,.0f} snapshots/s on one daemon, {rates[1]:,.0f}/s on two")
+    click.echo(f"  {rates[1] / rates[0]:.2f} times")
+
+
+def many_streams(rig, streams=1000, ticks=400):
+    topology, topic = rig.topology(100), rig.broker.new_topic(8)
+    sources = [Source(f"site-{number}", topic, topology="100.csv") for number in range(streams)]
+    with rig.daemon(sources) as daemon:
+        rig.release(packed(sources, topology, 0, WARM_UP), [daemon], WARM_UP, streams)
+        seconds = rig.release(packed(sources, topology, WARM_UP, WARM_UP + ticks), [daemon], WARM_UP + ticks, streams)
+        megabytes = daemon.resident_megabytes()
+    click.echo(f"{streams:,} streams of 100 nodes: {streams * ticks / seconds:,.0f} snapshots/s in {megabytes:,.0f} MB")
+
+
+CASES = {case.__name__: case for case in (packed_floats, collectors, replicas, many_streams)}
+
+
+@click.command(help=__doc__)
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+def main(cases):
+    for case in cases or CASES:
+        with tempfile.TemporaryDirectory() as scratch, Broker(scratch, heap="1g") as broker:
+            CASES[case](Rig(broker, Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()
