@@ -29,7 +29,7 @@ def _telegraf_line(node, time, total):
 
 
 def _gnmic(node, time, total):
-    return json.dumps([{"timestamp": time * 10**9, "tags": {"host": node}, "values": {"rx": total}}])
+    return json.dumps([{"name": "port", "timestamp": time * 10**9, "tags": {"host": node}, "values": {"rx": total}}])
 
 
 def _prometheus(node, time, total):

@@ -1,5 +1,6 @@
 """Bad records, failing streams, missing topics and absent brokers."""
 
+import gc
 import os
 import threading
 import time
@@ -8,7 +9,7 @@ import pytest
 
 from support.daemons import read_all, running, write_config
 from support.telemetry import Source
-from support.waiting import free_port, wait_for
+from support.waiting import free_port
 from topowatchd.config import load_config
 from topowatchd.errors import InputError
 from topowatchd.service import Service, runner
@@ -132,7 +133,8 @@ def test_attempts_on_an_absent_broker_leave_no_thread_or_socket_behind(tmp_path,
             with pytest.raises(Outage, match="ECONNREFUSED"):
                 attempt()
             transport.close()
-    wait_for(lambda: threading.active_count() <= before[0] and len(os.listdir("/dev/fd")) <= before[1], seconds=30)
+    gc.collect()
+    assert threading.active_count() <= before[0] and len(os.listdir("/dev/fd")) <= before[1]
 
 
 def test_it_is_not_ready_while_the_broker_is_away_at_the_start_or_later(own_broker, tmp_path, monkeypatch):
