@@ -126,7 +126,8 @@ class Monitor:
             if evidence is not None:
                 np.copyto(watch.evidence, evidence, where=tick % watch.strides == 0)
                 alarms += ledger.review(watch, evidence, tick)
-                watch.thresholds.record(evidence)
+                if not ledger.open:
+                    watch.thresholds.record(evidence)
             watch.thresholds.advance(tick)
         return alarms
 

@@ -27,7 +27,7 @@ _MOST_OPEN = 32
 _FADED = 1 / 3
 """The share of its first score under which a finding no longer counts as seen."""
 _MARGINAL = 1.3
-"""An alarm whose score never grew beyond this factor may be ordinary noise, and counts as history."""
+"""A brief alarm whose score never grew beyond this factor may be ordinary noise, and counts as history."""
 
 
 def _rank(watch: Watch, finding: Finding) -> float:
@@ -61,7 +61,7 @@ class Ledger:
         """The places that a scan, or the baseline, must leave alone."""
         regions = self._mutes.regions(tick)
         for case in self._cases:
-            if watch is None or case.rank < watch.scan.rank + 1:
+            if watch is None or case.rank < watch.scan.rank + 1 or watch.scan.rank == 0:
                 everywhere = case.first.diffuse and watch is not None and case.watch == watch.name
                 nodes = np.arange(self._network.size) if everywhere else case.nodes
                 regions.append(
@@ -75,7 +75,7 @@ class Ledger:
         return Cover(regions, tick)
 
     def review(self, watch: Watch, evidence: Floats, tick: int) -> list[Alarm]:
-        """Act on a look at the rows before `tick`. `evidence` is left holding what is ordinary."""
+        """Act on a look at the rows before `tick`. Uses up `evidence`."""
         alarms = []
         if self._cases:
             self._cases = [case for case in self._cases if case.ended > tick - self.reach_back]
@@ -105,7 +105,6 @@ class Ledger:
             else:
                 case.extend(finding, None)
                 evidence[test] = -inf
-        evidence[(evidence > levels) | (evidence == -inf)] = np.nan
         return alarms
 
     def _same_incident(self, watch: Watch, finding: Finding) -> Case | None:
@@ -142,7 +141,7 @@ class Ledger:
         self._cases.append(case)
         for other in self._watches.values():
             if other.scan.rank >= watch.scan.rank:
-                other.thresholds.forget_recent()
+                other.thresholds.forget(finding.span)
         return case.alarm(self._network, tick - 1)
 
     def _follow(self, case: Case, watch: Watch, tick: int) -> Ending | None:
@@ -170,15 +169,14 @@ class Ledger:
 
     def _close(self, case: Case, ending: Ending, tick: int) -> Alarm:
         case.ended = tick
-        if case.watch in self._watches:
-            self._watches[case.watch].thresholds.count_alarm()
         if ending == "new normal":
             self._relearn(np.array(case.nodes, np.int32))
-        if ending == "recovered" and case.peak < _MARGINAL * case.first.score:
+        if ending in ("recovered", "new normal"):
             watch = self._watches[case.watch]
-            evidence = np.full(len(watch.scan.tests), np.nan)
-            evidence[watch.test_numbers[case.test]] = case.first.evidence
-            watch.thresholds.record(evidence)
+            test = watch.test_numbers[case.test]
+            brief = tick - case.fired < watch.scan.tests[test].window + 64
+            marginal = brief and case.peak < _MARGINAL * case.first.score
+            watch.thresholds.count_alarm(test, case.first.evidence if marginal else np.nan)
         return case.alarm(self._network, tick - 1, ending)
 
     def export(self) -> dict[str, Array]:

@@ -52,13 +52,20 @@ class Thresholds:
         if self._sliding:
             np.fmax(self._recent[-1], evidence, out=self._recent[-1])
 
-    def count_alarm(self) -> None:
+    def count_alarm(self, test: int, evidence: float) -> None:
+        """Charge an alarm that has ended to the budget. Its evidence, unless NaN, becomes history."""
+        self._recent[-1, test] = np.fmax(self._recent[-1, test], evidence)
         self._spent[0] += 1
         self._refit()
 
-    def forget_recent(self) -> None:
-        """Take the rise of an incident out of the history."""
+    def forget(self, ticks: int) -> None:
+        """Take the rise of an incident out of the history: what is held back, and whole bins before that."""
         self._recent[:] = np.nan
+        filled, width = self._counters[:_OPEN].tolist()
+        bins = min((ticks // _BIN - _HELD_BACK) // width, filled - 2 * _LEAST_BINS)
+        if bins > 0:
+            self._history[filled - bins :] = np.nan
+            self._counters[:_SEEN] = filled - bins, width, 0
 
     def advance(self, tick: int) -> None:
         """Close a bin if one ends before `tick`. Bins without data do not count as history."""

@@ -16,6 +16,9 @@ _PRIOR_SLOPE, _PRIOR_PEAKS = 2.5, 6
 """Rare events are worse than a short history suggests, so the tail is taken to be heavy until shown otherwise."""
 _AIM = 0.5
 """The share of the budget that the fit aims to spend, to leave room for its own error."""
+_LEAST_ALLOWED = 0.04
+"""Alarms that the fit allows in a stretch as long as the history. The history doubles only a few times before it
+is as long as the budget, so these add up to less than one alarm, and extrapolating further would only blind."""
 
 
 def _peaks(series: Floats, bin_ticks: int) -> Floats:
@@ -51,10 +54,11 @@ def fitted_thresholds(history: Floats, bin_ticks: int, rate: float, overspent: f
     independent, so an exponential tail is then fitted to the peaks of their maximum, not to each of them.
     Alarms leave no trace in the history, so the rate is cut by the factor by which they have `overspent` the budget.
     """
-    counts = (history == history).sum(axis=0)
+    counts, tests = (history == history).sum(axis=0), np.arange(history.shape[1])
     ordered = np.sort(history, axis=0)
-    centre = ordered[np.maximum(counts - 1, 0) // 2, np.arange(history.shape[1])]
-    excess = np.nansum(np.maximum(history - centre, 0), axis=0)
+    centre, upper = (ordered[(np.maximum(counts - 1, 0) * share).astype(int), tests] for share in (0.5, 0.7))
+    # The caps here and below keep incidents that went unreported from raising the threshold without end.
+    excess = np.nansum(np.clip(history - centre, 0, 6 * np.fmax(upper - centre, 0.5)), axis=0)
     # A test with a short history borrows the scale of the others.
     common = max(2 * excess.sum() / max(counts.sum(), 1), 1.0)
     borrowed = max(256 / bin_ticks, 2)
@@ -63,7 +67,8 @@ def fitted_thresholds(history: Floats, bin_ticks: int, rate: float, overspent: f
     peaks = _peaks(np.fmax.reduce((history - centre) / scale, axis=1), bin_ticks)
     top = min(max(len(peaks) // 2, 1), _TOP)
     base = peaks[min(top, len(peaks) - 1)]
-    slope = (np.minimum(peaks[:top] - base, 8).sum() + _PRIOR_PEAKS * _PRIOR_SLOPE) / (top + _PRIOR_PEAKS)
-    level = base + slope * np.log(max(top / (len(history) * bin_ticks * rate * _AIM), 1) * overspent)
-    thresholds: Floats = centre + scale * (level + slope * caution)
+    slope = (np.minimum(peaks[:top] - base, 4).sum() + _PRIOR_PEAKS * _PRIOR_SLOPE) / (top + _PRIOR_PEAKS)
+    allowed = max(len(history) * bin_ticks * rate * _AIM, _LEAST_ALLOWED)
+    level = min(base, 5) + slope * (np.log(max(top / allowed, 1) * overspent) + caution)
+    thresholds: Floats = centre + scale * level
     return thresholds
