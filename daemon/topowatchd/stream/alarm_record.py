@@ -1,5 +1,6 @@
 """An alarm as it is written to the alarm topic."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -8,7 +9,7 @@ from topowatch.alarm import Alarm, Ending
 from topowatchd.inputs.times import format_time
 from topowatchd.inputs.topology.model import Topology
 
-_INTERFACES_IN_SUMMARY = 6
+_NAMES_IN_SUMMARY = 6
 
 
 class AlarmRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -30,20 +31,24 @@ class AlarmRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     ending: Ending | None = None
     routers: tuple[str, ...] = ()
     interfaces: tuple[str, ...] = ()
+    dropped_to_zero: tuple[str, ...] = ()
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)
 
 
-def record_alarm(alarm: Alarm, stream: str, topology: Topology, start: float, period: float) -> AlarmRecord:
+def record_alarm(
+    alarm: Alarm, stream: str, topology: Topology, start: float, period: float, dropped: Sequence[str]
+) -> AlarmRecord:
     """Put a monitor's alarm, whose row 0 was at `start`, in the operator's terms."""
     nodes = tuple(map(str, alarm.nodes))
-    circuits = [topology.circuits[node] for node in nodes if node in topology.circuits]
+    circuits = [topology.circuits[node] for node in dict.fromkeys((*dropped, *nodes)) if node in topology.circuits]
     interfaces = tuple(interface for circuit in circuits for interface in circuit.interfaces)
     summary = alarm.summary
+    if dropped:
+        summary += f"; nearby, {_first_few(dropped)} dropped to zero"
     if interfaces:
-        more = ", ..." if len(interfaces) > _INTERFACES_IN_SUMMARY else ""
-        summary += f" (interfaces {', '.join(interfaces[:_INTERFACES_IN_SUMMARY])}{more})"
+        summary += f" (interfaces {_first_few(interfaces)})"
     return AlarmRecord(
         id=alarm.id,
         stream=stream,
@@ -61,7 +66,12 @@ def record_alarm(alarm: Alarm, stream: str, topology: Topology, start: float, pe
         ending=alarm.ending,
         routers=tuple(dict.fromkeys(end for circuit in circuits for end in (circuit.sender, circuit.receiver))),
         interfaces=interfaces,
+        dropped_to_zero=tuple(dropped),
     )
+
+
+def _first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMES_IN_SUMMARY]) + (", ..." if len(names) > _NAMES_IN_SUMMARY else "")
 
 
 def _rounded(value: float) -> float | None:

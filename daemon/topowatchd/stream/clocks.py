@@ -27,10 +27,11 @@ class DeviceClocks:
         self.read_at = 0
         self.judged_at = 0
         self._heard_at = np.zeros(most_devices, np.int64)
-        self._latest_when_judged = self.latest.copy()
+        self._earliest_since_judged = np.full(most_devices, -np.inf)
 
     def observe(self, devices: NDArray[np.int32], positions: NDArray[np.float64]) -> None:
         self.latest[devices] = positions
+        np.minimum.at(self._earliest_since_judged, devices, positions)
         self._heard_at[devices] = self.samples + 1 + np.arange(len(devices))
         self.samples += len(devices)
 
@@ -42,8 +43,8 @@ class DeviceClocks:
     def judge(self, trusted: NDArray[np.bool_], floor: float, tolerance: float) -> NDArray[np.float64] | None:
         """By how much each device is ahead: 0 if it is not, NaN if that cannot be said yet.
 
-        A device is ahead if most others, reporting after it, are still behind it by more than the tolerance.
-        The first device to report after an outage is therefore not.
+        A device is ahead if its last sample before the previous judgement, and all since, are later than most
+        others are now. That holds neither for one stray sample, nor for the first to report after an outage.
         """
         count = len(trusted)
         votes = self._votes(self.judged_at, trusted, floor)
@@ -51,10 +52,11 @@ class DeviceClocks:
         if len(votes) < QUORUM - (not trusted.all()):
             return None
         now = votes[len(votes) // 2]
-        lead, lead_before = self.latest[:count] - now, self._latest_when_judged[:count] - now
-        lead = np.where(lead <= tolerance, 0.0, np.where(lead_before > tolerance, lead, np.nan))
-        lead[(lead == 0) & (self._heard_at[:count] <= self.judged_at)] = np.nan
-        self._latest_when_judged[:count] = self.latest[:count]
+        lead: NDArray[np.float64] = self.latest[:count] - now
+        least_lead = self._earliest_since_judged[:count] - now
+        lead[(self._heard_at[:count] <= self.judged_at) | ((lead > tolerance) & ~(least_lead > tolerance))] = np.nan
+        lead[lead <= tolerance] = 0
+        self._earliest_since_judged[:count] = np.fmax(self.latest[:count], -np.inf)
         self.judged_at = self.samples
         return lead
 
@@ -65,10 +67,10 @@ class DeviceClocks:
     def export_state(self, devices: int) -> State:
         return {
             "counts": np.array([self.samples, self.read_at, self.judged_at]),
-            "devices": np.stack([self.latest, self._heard_at, self._latest_when_judged])[:, :devices],
+            "devices": np.stack([self.latest, self._heard_at, self._earliest_since_judged])[:, :devices],
         }
 
     def restore_state(self, state: State, numbers: NDArray[np.int32]) -> None:
         """`numbers` gives each exported device its present number."""
         self.samples, self.read_at, self.judged_at = state["counts"].tolist()
-        self.latest[numbers], self._heard_at[numbers], self._latest_when_judged[numbers] = state["devices"]
+        self.latest[numbers], self._heard_at[numbers], self._earliest_since_judged[numbers] = state["devices"]

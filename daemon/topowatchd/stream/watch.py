@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 
 from topowatch import options
 from topowatch.alarm import Alarm, Reading, Status
@@ -13,6 +14,7 @@ from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.times import format_time
 from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream.alarm_record import AlarmRecord, record_alarm
+from topowatchd.stream.dropouts import Dropouts
 from topowatchd.stream.history import AlarmHistory, EvidenceHistory
 from topowatchd.stream.mutes import counted_from, resolve_mutes
 from topowatchd.stream.state import State, nest, pack, part, unpack
@@ -34,7 +36,7 @@ class Watch:
         self._mutes = resolve_mutes(config.mute, topology, self._period)
         self._monitor: Monitor | None = None
         self._origin = 0
-        self._columns: np.ndarray | None = None
+        self._columns: NDArray[np.intp] | None = None
         self.raised = {detector.name: 0 for detector in options.resolve_detectors(config.detectors)}
         self.evidence = EvidenceHistory(whole_history)
         self.alarms = AlarmHistory(topology, whole_history)
@@ -51,14 +53,24 @@ class Watch:
             records += self._abandon_alarms(ticks.first * self._period)
             monitor = self._start(ticks.first)
         if gap := ticks.first - self._origin - monitor.tick:
-            records += self._record(monitor.skip(gap))
+            records += map(self._record, monitor.skip(gap))
         step = min(self.alarms.depth // 2, _MOST_TICKS_AT_ONCE)
         for done in range(0, len(ticks.values), step):
-            values = ticks.values[done : done + step]
-            times = (ticks.first + done + np.arange(len(values), dtype=np.float64)) * self._period
-            self.alarms.remember(times, values)
-            records += self._record(monitor.update(values if self._columns is None else values.take(self._columns, 1)))
-            self.evidence.add(float(times[-1]), monitor.status().readings)
+            records += self._update(monitor, ticks.first + done, ticks.values[done : done + step])
+        return records
+
+    def _update(self, monitor: "Monitor", first: int, values: NDArray[np.float64]) -> list[AlarmRecord]:
+        times = (first + np.arange(len(values), dtype=np.float64)) * self._period
+        self.alarms.remember(times, values)
+        records, seen = [], 0
+        for alarm in monitor.update(values if self._columns is None else values.take(self._columns, 1)):
+            # An alarm may tell only of what was known at its tick, however large the batch.
+            known = max(seen, self._origin + alarm.tick + 1 - first)
+            self._dropouts.advance(first + seen, values[seen:known])
+            seen = known
+            records.append(self._record(alarm))
+        self._dropouts.advance(first + seen, values[seen:])
+        self.evidence.add(float(times[-1]), monitor.status().readings)
         return records
 
     def _start(self, origin: int) -> "Monitor":
@@ -69,6 +81,7 @@ class Watch:
         if tuple(graph) != self._topology.nodes:
             self._columns = np.array([self._topology.columns[node] for node in graph])
         self._origin = origin
+        self._dropouts = Dropouts(self._topology)
         self._monitor = Monitor(
             graph,
             false_alarm_every=config.budget_ticks,
@@ -82,19 +95,17 @@ class Watch:
         )
         return self._monitor
 
-    def _record(self, alarms: list[Alarm]) -> list[AlarmRecord]:
-        records = []
-        for alarm in alarms:
-            time = (self._origin + alarm.tick) * self._period
-            record = record_alarm(alarm, self._name, self._topology, self._origin * self._period, self._period)
-            if alarm.state == "firing":
-                self.raised[alarm.detector] = self.raised.get(alarm.detector, 0) + 1
-                self.evidence.add(
-                    time, {**self.status().readings, alarm.detector: Reading(alarm.evidence, alarm.threshold)}
-                )
-            self.alarms.add(record, time)
-            records.append(record)
-        return records
+    def _record(self, alarm: Alarm) -> AlarmRecord:
+        time = (self._origin + alarm.tick) * self._period
+        dropped = []
+        if alarm.state == "firing":
+            dropped = self._dropouts.near(map(str, alarm.nodes), self._origin + alarm.since)
+            self.raised[alarm.detector] = self.raised.get(alarm.detector, 0) + 1
+            reading = Reading(alarm.evidence, alarm.threshold)
+            self.evidence.add(time, {**self.status().readings, alarm.detector: reading})
+        record = record_alarm(alarm, self._name, self._topology, self._origin * self._period, self._period, dropped)
+        self.alarms.add(record, time)
+        return record
 
     def _abandon_alarms(self, time: float) -> list[AlarmRecord]:
         """The stream's clock was set back, so the monitor that raised these is being replaced."""
@@ -110,12 +121,17 @@ class Watch:
     def export_state(self) -> State:
         if self._monitor is None:
             return {}
-        return {"alarms": pack([self._origin, self.alarms.export()]), **nest("monitor", self._monitor.export_state())}
+        return {
+            "alarms": pack([self._origin, self.alarms.export()]),
+            **nest("dropouts", self._dropouts.export_state()),
+            **nest("monitor", self._monitor.export_state()),
+        }
 
     def restore_state(self, state: State) -> None:
         if state:
             origin, alarms = unpack(state["alarms"])
             self._start(origin).restore_state(part("monitor", state))
+            self._dropouts.restore_state(part("dropouts", state))
             self.alarms.restore(alarms)
 
 

@@ -1,0 +1,41 @@
+from support.collectors import sample, settings
+from support.streams import Record, ring, snapshot, stream_config
+from topowatchd.inputs.topology import read_topology
+from topowatchd.stream.sampling import describe_sample
+
+
+def describe(values, topology=None, key=None, **keys):
+    records = [Record("t", 0, offset, key, value) for offset, value in enumerate(values)]
+    return "\n".join(describe_sample("net", stream_config(**keys), topology or ring(3), records))
+
+
+def test_it_shows_the_mapping_and_what_got_nothing():
+    values = [sample(device, 3 * tick, 5) for tick in range(3) for device in ("r0", "R1", "\x1b[2J")]
+    text = describe([*values, sample("r0", 0, 1, port="e1"), b"junk"], **settings())
+    assert "'source': 'r0'} -> 'r0', counter at 5" in text
+    assert "'R1' (did you mean 'r1'?)" in text
+    assert "several series are added up for 'r0'" in text
+    assert "values come every 30s, but `period` is 10s" in text
+    assert "rejected as malformed: 1" in text
+    assert "1 of 3 nodes got a value\ngot nothing: 'r1', 'r2'" in text
+    assert "\x1b" not in text
+
+
+def test_it_lists_the_metrics_when_the_configured_one_is_absent():
+    text = describe([sample("r0", 0, 5)], **settings() | {"metric": "outs"})
+    assert "'outs' (did you mean 'out'?)" in text
+    assert "metrics in the sample: 'in', 'out'" in text
+
+
+def test_it_shows_interfaces_that_are_spelled_otherwise(tmp_path):
+    (tmp_path / "lldp.csv").write_text("device,interface,peer,peer_interface\na,Eth1,b,e1\nb,e2,c,e1\n")
+    text = describe(
+        [sample("a", 0, 5, port="Ethernet1")], read_topology(tmp_path / "lldp.csv", "links"), **settings(on_links=True)
+    )
+    assert "'a:Ethernet1' (did you mean 'a:Eth1'?)" in text
+    assert "interfaces that got nothing: 'a:Eth1'" in text
+
+
+def test_snapshots_and_their_keys():
+    assert "got nothing: 'r2'" in describe([snapshot(0, [1, 2])])
+    assert "0 of 1 records are keyed 'net'" in describe([snapshot(0)], key=b"other")
