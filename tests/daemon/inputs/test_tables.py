@@ -80,6 +80,7 @@ SAME = {
     ),
     "Grafana's series as rows": long("Series;Time;Value\n", "{1};{0};{2}\n", by_node=True),
     "long": long(),
+    "long with a name in two cases": long().replace("r1", "R1", 3),
     "long with other columns": long("value,unit,router,ts\n", "{2},Mb,{1},{0}\n"),
     "long with jitter": long(jitter=7),
     "range query": json.dumps({"status": "success", "data": {"resultType": "matrix", "result": series()}}, indent=1),

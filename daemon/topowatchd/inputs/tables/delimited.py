@@ -97,7 +97,7 @@ class DelimitedTable:
         for block in self._sheet.blocks([*self._time_columns, *columns], [value], self._options.decimal):
             combinations, codes = _combine(block.texts[len(self._time_columns) :])
             names = (template.fill(dict(zip(template.tags, texts, strict=True))) for texts in combinations)
-            series = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+            series = np.array([numbers.setdefault(self._naming.spelling(name), len(numbers)) for name in names])
             cells.add(self._times(block), series[codes], block.numbers[:, 0], block.lines)
             on_block()
         self.names = self._naming.of_legends(list(numbers))

@@ -28,6 +28,10 @@ class Naming:
         """The slot with this name or, if only one has it in another case, that one. Otherwise -1."""
         return self.slots.index[name] if name in self.slots.index else self._folded.get(name.casefold(), -1)
 
+    def spelling(self, name: str) -> str:
+        """The name as the topology spells it."""
+        return self.slots.names[slot] if (slot := self.slot(name)) >= 0 else name
+
     @cached_property
     def _folded(self) -> dict[str, int]:
         uses = Counter(name.casefold() for name in self.slots.names)

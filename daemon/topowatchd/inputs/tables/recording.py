@@ -82,7 +82,7 @@ class Recording:
             effect = "values within a tick are averaged" if step < self.period else "ticks between them are empty"
             notes.append(f"rows are {format_duration(step)} apart, not {format_duration(self.period)}: {effect}")
         turn = np.exp(2j * np.pi * (spill.some_times / self.period % 1)).mean()
-        self._grid = Grid(self.period, round(float(np.angle(turn)) / (2 * np.pi), 3) if abs(turn) > 0.5 else 0.0)
+        self._grid = Grid(self.period, float(np.angle(turn)) / (2 * np.pi) if abs(turn) > 0.5 else 0.0)
 
         self._counters = kind == "counter"
         if kind is None and _only_rises(next(self._batches())[1][:, self._used]):

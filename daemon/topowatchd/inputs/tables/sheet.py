@@ -115,6 +115,8 @@ class Sheet:
             return None
         if cells.shape != (len(kept), len(self.header)) or not all(map(_could_be_time, codes[texts[0]])):
             return None
+        if any("nan" in table for table in codes.values()):  # perhaps an empty text cell, filled in above
+            return None
         values = cells[:, numbers]
         values[np.abs(values) > MAX_MAGNITUDE] = np.nan
         columns = [Texts([*map(clean, codes[column])], cells[:, column].astype(np.intp)) for column in texts]

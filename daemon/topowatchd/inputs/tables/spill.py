@@ -134,7 +134,7 @@ class Cells(Spill):
             cells = np.concatenate(pieces)
             ticks, rows = np.unique(grid.ticks(cells["time"]), return_inverse=True)
             yield (
-                (ticks + grid.phase) * grid.period,
+                np.round((ticks + grid.phase) * grid.period, 3),
                 self._spread(cells, rows, len(ticks)),
                 1 - (sum(ends) - sum(starts)) / ends[-1],
             )
