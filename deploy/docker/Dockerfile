@@ -6,6 +6,7 @@ COPY detectors detectors
 COPY daemon daemon
 RUN python -m venv --without-pip /opt/topowatch
 RUN python -m pip --python /opt/topowatch install --no-cache-dir --constraint constraints.txt .
+RUN cd /opt/topowatch/lib/python3*/site-packages && find networkx numba scipy -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.11-slim
 COPY --from=build /opt/topowatch /opt/topowatch

@@ -92,7 +92,7 @@ tests:
       - {series: 'topowatch_period_seconds{stream="stuck"}', values: 10x40}
       - {series: 'topowatch_snapshot_age_seconds{stream="stuck"}', values: 5x40}
       - {series: 'topowatch_stream_failed{stream="broken"}', values: 1x40}
-      - {series: 'topowatch_missing_ratio{stream="patchy"}', values: 0.3x40}
+      - {series: 'topowatch_missing_ratio{stream="patchy"}', values: 0.3x33 stale _ 0.3x4}
       - {series: 'topowatch_unknown_samples_total{stream="renamed"}', values: 0+6x40}
       - {series: 'topowatch_rejected_total{stream="garbled", reason="malformed"}', values: 0+6x40}
       - {series: 'topowatch_period_seconds{stream="behind"}', values: 10x40}

@@ -88,7 +88,7 @@ groups:
           summary: "{{ .Labels.stream }}: the stream has stopped on an error"
           link: *stream_link
           runbook: >-
-            The status page and the log give the error. Other streams go on. Mend the cause and reload; if the
+            The status page and the log give the error. Other streams go on, and this one is retried. If its
             stored state is at fault, start once with `--reset-state STREAM`.
 
       # Learning is expected, and lasts days on a slow stream. Silence has its own alert.
@@ -105,8 +105,9 @@ groups:
             The status page gives the reason, such as too few nodes with usable values, or a backlog that is
             still being read. Nothing is detected until it has passed.
 
+      # This one can last for days, so it too is carried across a restart.
       - alert: TopowatchLowCoverage
-        expr: topowatch_missing_ratio > 0.2
+        expr: last_over_time(topowatch_missing_ratio[5m]) > 0.2
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -4,12 +4,12 @@ import json
 import re
 import signal
 import subprocess
-import sys
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from support.daemons import TOPOWATCH
 from support.prometheus import DEPLOY, get, prometheus
 from support.requires import require
 from support.waiting import free_port, wait_for
@@ -22,7 +22,7 @@ VARIABLES = {"$stream": "backbone", "$detector": "path", "$__rate_interval": "1m
 def demo(tmp_path_factory):
     """Yields once the demo has said what became of its first two incidents."""
     directory, listen = tmp_path_factory.mktemp("demo"), f"127.0.0.1:{free_port()}"
-    command = [sys.executable, "-m", "topowatchd", "demo", "--listen", listen]
+    command = [*TOPOWATCH, "demo", "--listen", listen]
     with (
         prometheus(directory, listen) as scraper,
         open(directory / "output", "wb") as output,
@@ -93,7 +93,7 @@ def test_promtool_accepts_the_scrape(demo):
 
 
 def test_with_brokers_the_demo_goes_through_kafka_on_topics_of_its_own(broker):
-    command = [sys.executable, "-m", "topowatchd", "demo", "--listen", "127.0.0.1:0", "--brokers", broker.address]
+    command = [*TOPOWATCH, "demo", "--listen", "127.0.0.1:0", "--brokers", broker.address]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             verdict = next(line for line in process.stdout if re.search("  (found|missed) ", line))

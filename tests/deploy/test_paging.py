@@ -1,8 +1,6 @@
 """From real Kafka through the daemon, Prometheus and Alertmanager to a webhook."""
 
 import json
-import subprocess
-import sys
 import time
 from contextlib import closing, contextmanager
 from itertools import pairwise
@@ -10,6 +8,7 @@ from itertools import pairwise
 import networkx as nx
 import yaml
 
+from support.daemons import Daemon
 from support.prometheus import alertmanager, get, prometheus, webhook
 from support.waiting import free_port, wait_for
 from topowatchd.config import load_config
@@ -52,13 +51,10 @@ def feed(config):
 @contextmanager
 def daemon(config_file, scraper):
     """Runs from when Prometheus has seen it ready until Prometheus has seen it gone."""
-    with subprocess.Popen([sys.executable, "-m", "topowatchd", "run", config_file]) as process:
-        try:
-            wait_for(lambda: process.poll() is not None or scraper.query("topowatch_stream_ready == 1"), "ready", 600)
-            assert process.poll() is None
-            yield
-        finally:
-            process.terminate()
+    with Daemon(config_file) as running:
+        wait_for(lambda: running.get("/-/ready") and scraper.query("topowatch_stream_ready == 1"), "ready", 600)
+        yield
+        assert running.stop() == 0
     wait_for(lambda: scraper.query("up == 0"), "a failed scrape")
 
 

@@ -223,7 +223,7 @@ groups:
       summary: '{{ .Labels.stream }}: the stream has stopped on an error'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}'
-      runbook: The status page and the log give the error. Other streams go on. Mend the cause and reload; if the stored state
+      runbook: The status page and the log give the error. Other streams go on, and this one is retried. If its stored state
         is at fault, start once with `--reset-state STREAM`.
     data:
     - refId: A
@@ -312,7 +312,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: topowatch_missing_ratio
+        expr: last_over_time(topowatch_missing_ratio[5m])
         instant: true
         range: false
     - refId: B
