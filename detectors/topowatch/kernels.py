@@ -17,8 +17,7 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 def _cache_directory() -> str:
     """numba misses an edit to a callee in another file, so the directory is named after all kernel sources."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"topowatch.kernels" in source))
-    digest.update(Path(__file__).read_bytes())
+    digest = hashlib.sha256(b"".join(source for source in sources if b"numba" in source or b".kernels" in source))
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return os.path.join(
         os.environ.get("NUMBA_CACHE_DIR") or os.path.join(user_cache, "topowatch"), digest.hexdigest()[:16]
