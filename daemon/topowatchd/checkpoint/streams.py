@@ -12,7 +12,7 @@ from topowatchd.config import Config
 from topowatchd.errors import InputError
 from topowatchd.stream import Stream
 from topowatchd.transport import KafkaTransport, Outage, Transport
-from topowatchd.transport.topics import require_topics
+from topowatchd.transport.topics import require_writable
 
 
 def choose_store(config: Config, transport: Transport, on_progress: Callable[[], None] = lambda: None) -> Store:
@@ -55,7 +55,7 @@ def save_warm_start(config: Config, name: str, stream: Stream, replace: bool = F
         try:
             with store.locked():
                 if config.state.topic is not None:
-                    require_topics(transport, config, [config.state.topic])
+                    require_writable(transport, config, [config.state.topic])
                     if transport.group_is_active():
                         raise InputError(f"stop the daemons of group {config.kafka.group} before storing a checkpoint")
                 store.refresh()

@@ -18,7 +18,7 @@ from topowatchd.inputs.snapshots import Encoding, encode_snapshot
 from topowatchd.inputs.tables import TableOptions, open_recording
 from topowatchd.inputs.topology import load_topology
 from topowatchd.transport import KafkaTransport, Message, Outage
-from topowatchd.transport.topics import require_topics
+from topowatchd.transport.topics import require_writable
 
 _BATCH_BYTES = 2 << 20
 
@@ -58,7 +58,7 @@ def publish(
             for moment, row in zip(times, values, strict=True)
         )
         try:
-            require_topics(transport, config, [topic])
+            require_writable(transport, config, [topic])
             for batch in _batches(snapshots, live):
                 transport.send([Message(topic, name.encode(), value) for value in batch])
                 sent += len(batch)

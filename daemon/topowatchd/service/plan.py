@@ -14,6 +14,7 @@ from topowatchd.inputs.topology import Topology, load_topology
 from topowatchd.stream import Stream
 from topowatchd.transport.placement import home_partition
 from topowatchd.transport.protocol import Claim, Partition, Topic
+from topowatchd.transport.topics import obstacle
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,6 +56,10 @@ def keyed_topics(config: Config) -> set[str]:
     return {topic for topic, count in readers.items() if count > 1} - unkeyed
 
 
+def stream_obstacle(config: Config, stream: StreamConfig, topics: Mapping[str, Topic]) -> str:
+    return obstacle(config, topics, stream.topics, [stream.forward_to] if stream.forward_to else [])
+
+
 def place(config: Config, topics: Mapping[str, Topic]) -> dict[str, tuple[Partition, ...]]:
     """The partitions of each stream whose topics can all be used."""
     keyed = keyed_topics(config)
@@ -67,7 +72,7 @@ def place(config: Config, topics: Mapping[str, Topic]) -> dict[str, tuple[Partit
     return {
         name: tuple(partition for topic in stream.topics for partition in partitions(name, topic))
         for name, stream in config.streams.items()
-        if all(topic in topics and topics[topic].available for topic in stream_topics(stream))
+        if not stream_obstacle(config, stream, topics) and all(topics[topic].led for topic in stream_topics(stream))
     }
 
 

@@ -18,6 +18,7 @@ class Rejects:
     def __init__(self, topic: str | None) -> None:
         self.unrouted: Counter[str] = Counter()
         """Those that reached no stream. A stream counts its own."""
+        self.deliverable = False
         self._topic = topic
         self._pending: list[Message] = []
         self._sent = Throttle(per_second=10, burst=100)
@@ -32,7 +33,7 @@ class Rejects:
                 level = logging.ERROR if reason == "wrong_partition" else logging.WARNING
                 owner = "" if stream is None else f"stream {stream!r}: "
                 log.log(level, "%srejected %s (%s): %r", owner, _source(first.record), reason, first.detail)
-        if self._topic is not None:
+        if self._topic is not None and self.deliverable:
             granted = rejections[: self._sent.take(len(rejections))]
             self._pending += [_copy(self._topic, stream, rejection) for rejection in granted]
 

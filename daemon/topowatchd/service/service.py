@@ -24,10 +24,13 @@ log = logging.getLogger(__name__)
 _VIEW_SECONDS = 0.25
 _FIRST_BACKOFF_SECONDS = 0.25
 _LAST_BACKOFF_SECONDS = 15.0
+_STEADY_SECONDS = 30.0
 
 
 def log_alarm(alarm: AlarmRecord) -> None:
-    log.log(logging.WARNING if alarm.state == "firing" else logging.INFO, "alarm %s", alarm.to_json().decode())
+    level, ending = (logging.WARNING, "") if alarm.state == "firing" else (logging.INFO, f" ({alarm.ending})")
+    what = f"{alarm.detector} alarm {alarm.id} {alarm.state}{ending} at {alarm.time}"
+    log.log(level, "stream %r: %s: %r", alarm.stream, what, alarm.summary)
 
 
 class Service:
@@ -50,7 +53,6 @@ class Service:
         self._notifier = Notifier()
         self._view = ServiceView(started=time.time(), heartbeat=time.time(), checkpoint_every=keeper.every)
         self._session: Session | None = None
-        self._has_worked = False
         self._backoff = _FIRST_BACKOFF_SECONDS
         self._show_at = 0.0
         # Plain attributes: a signal handler that took a lock could wait for the very thread it interrupted.
@@ -71,11 +73,14 @@ class Service:
         with self._store.locked(), reporting_compiler_passes(self._beat):
             self._notifier.ready()
             while not self._stopping:
+                began = time.monotonic()
                 try:
                     self._work_one_session()
                 except (Outage, InputError) as error:
-                    if isinstance(error, CannotRun) or not (self._has_worked or isinstance(error, Outage)):
+                    if isinstance(error, CannotRun) or not (self._work.has_run or isinstance(error, Outage)):
                         raise
+                    if time.monotonic() - began > _STEADY_SECONDS:
+                        self._backoff = _FIRST_BACKOFF_SECONDS
                     self._wait_out(error)
         log.info("stopped")
 
@@ -92,7 +97,8 @@ class Service:
             self._work.deliver(self._transport)
             session.checkpoint(self._work.runners.values())
         except (Outage, InputError) as error:
-            self._view = replace(self._view, connected=False, broker_error=str(error))
+            outages = self._view.outages + (not self._view.broker_error)
+            self._view = replace(self._view, connected=False, broker_error=str(error), outages=outages)
             raise
         finally:
             if self._session is not None:
@@ -101,17 +107,16 @@ class Service:
             self._transport.close()
 
     def _note_connected(self, session: Session) -> None:
-        if not self._has_worked:
+        if not self._work.has_run:
             if why := session.hopeless():
                 raise CannotRun(why)
             if elsewhere := self._work.keeper.reset - self._work.runners.keys() - session.stalled.keys():
                 raise CannotRun(f"cannot reset {min(elsewhere)!r}, which another replica runs; stop the others first")
-        self._has_worked, self._backoff = True, _FIRST_BACKOFF_SECONDS
+        self._work.has_run = True
         self._view = replace(self._view, connected=True, broker_error="")
         self._show()
 
     def _wait_out(self, error: Exception) -> None:
-        self._view = replace(self._view, outages=self._view.outages + 1)
         pause = self._backoff * random.uniform(0.5, 1)
         self._backoff = min(2 * self._backoff, _LAST_BACKOFF_SECONDS)
         log.warning("%s (connecting again in %.1f s)", error, pause)

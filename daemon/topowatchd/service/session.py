@@ -6,18 +6,19 @@ from collections.abc import Callable, Iterable
 
 from topowatchd.config.daemon import stream_topics
 from topowatchd.errors import InputError
-from topowatchd.service.plan import claims_for, place
+from topowatchd.service.plan import claims_for, place, stream_obstacle
 from topowatchd.service.reader import Reader
 from topowatchd.service.runner import Runner
 from topowatchd.service.workload import Workload
 from topowatchd.transport.protocol import Assignment, Partition, Transport
-from topowatchd.transport.topics import find_topics, require_topics, what_to_create
+from topowatchd.transport.topics import find_topics, require_writable
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
 _SURVEY_SECONDS = 1.0
 _TOPIC_CHECK_SECONDS = 5.0
+_LEADERLESS = "one of its partitions has no leader"
 
 
 class CannotRun(InputError):
@@ -30,12 +31,21 @@ class Session:
         self._transport = transport
         self._on_progress = on_progress
         config = work.config
-        require_topics(transport, config, config.own_topics)
+        # A rejected topic that goes missing later on is not worth stopping alarms for.
+        spared = config.kafka.rejected_topic if work.has_run else None
+        require_writable(transport, config, [topic for topic in config.own_topics if topic != spared])
         self._watched = self._topic_names()
         self._topics = find_topics(transport, config, self._watched)
         self._placed = place(config, self._topics)
-        self.stalled = self._explain_unplaced()
-        """Why each stream that no replica can run cannot."""
+        self.stalled = {
+            name: stream_obstacle(config, stream, self._topics) or _LEADERLESS
+            for name, stream in config.streams.items()
+            if name not in self._placed
+        }
+        """The streams that no replica can run, and why."""
+        for name, why in self.stalled.items():
+            log.error("stream %r cannot run: %s", name, why)
+        work.rejects.deliverable = config.kafka.rejected_topic in self._topics
         self.outdated = False
         """The topics or the streams have changed, which takes a new session."""
         self.reader: Reader | None = None
@@ -52,27 +62,15 @@ class Session:
         config = self._work.config
         return {*config.own_topics, *(topic for stream in config.streams.values() for topic in stream_topics(stream))}
 
-    def _explain_unplaced(self) -> dict[str, str]:
-        reasons = {}
-        for name, stream in self._work.config.streams.items():
-            if name not in self._placed:
-                missing = [topic for topic in stream_topics(stream) if topic not in self._topics]
-                reasons[name] = what_to_create(self._work.config, missing) if missing else "a partition has no leader"
-                log.error("stream %r cannot run: %s", name, reasons[name])
-        return reasons
-
     def hopeless(self) -> str:
         """Why no configured stream can run until somebody steps in; empty if one can."""
-        causes = {name: why for name, why in self.stalled.items() if self._lacks_topic(name)}
-        causes |= {
-            name: str(it.failure) for name, it in self._work.runners.items() if isinstance(it.failure, InputError)
-        }
+        causes = {name: why for name, why in self.stalled.items() if why != _LEADERLESS}
+        for name, runner in self._work.runners.items():
+            if isinstance(runner.failure, InputError):
+                causes[name] = str(runner.failure)
         if len(causes) < len(self._work.blueprints):
             return ""
         return "\n".join(f"stream {name!r}: {why}" for name, why in causes.items())
-
-    def _lacks_topic(self, name: str) -> bool:
-        return any(topic not in self._topics for topic in stream_topics(self._work.config.streams[name]))
 
     def step(self) -> None:
         if self._placed:

@@ -24,6 +24,7 @@ class Workload:
         self.keeper = keeper
         self.rejects = Rejects(config.kafka.rejected_topic)
         self.runners: dict[str, Runner] = {}
+        self.has_run = False
         self._on_alarm = on_alarm
 
     def own(self, names: Collection[str], *, unbroken: bool) -> list[Runner]:

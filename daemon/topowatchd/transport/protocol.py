@@ -45,8 +45,10 @@ class Topic(NamedTuple):
     id: str
     """Changes when the topic is deleted and created again."""
     partitions: int
-    available: bool = True
+    led: bool = True
     """Whether every partition has a leader."""
+    denied: frozenset[str] = frozenset()
+    """Those of READ and WRITE that the ACLs rule out."""
 
 
 class Claim(NamedTuple):

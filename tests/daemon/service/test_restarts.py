@@ -78,14 +78,17 @@ def test_a_full_disk_stops_no_alarm_and_spoils_no_checkpoint(site, core, monkeyp
 
 
 def test_no_checkpoint_gets_ahead_of_an_unacknowledged_alarm(site, core):
+    attempts = []
+
     class Deaf(MemoryTransport):
         def send(self, messages):
+            attempts.append(messages)
             raise Outage("no acknowledgement")
 
     site.configure(state={"checkpoint_every": "1ms"})
     site.send(core, 600)
     with site.run(Deaf(site.broker)) as service:
-        service.until(lambda view: view.outages >= 2 and not view.connected)
+        service.until(lambda view: len(attempts) >= 3 and not view.connected)
     assert site.alarms() == []
     run_through(site, core, 1)
     assert site.alarms() == site.undisturbed_alarms()

@@ -1,9 +1,10 @@
 """Bad records, failing streams, missing topics and absent brokers."""
 
-import gc
+import logging
 import os
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
@@ -15,7 +16,7 @@ from topowatchd.errors import InputError
 from topowatchd.service import Service, runner
 from topowatchd.stream import Stream, sample_ticks
 from topowatchd.transport import KafkaTransport, MemoryTransport, Message, Outage, Refused
-from topowatchd.transport.kafka import clients
+from topowatchd.transport.kafka import clients, failures
 
 
 def test_a_flood_of_bad_records_is_counted_in_full_but_copied_and_logged_at_a_bounded_rate(site, caplog):
@@ -103,6 +104,38 @@ def test_a_stream_waits_for_its_topic_while_the_others_run(site):
         service.until_read(late)
 
 
+def test_losing_the_rejected_topic_stops_no_alarm(site):
+    core = site.source("core")
+    for topic in ("alarms", "rejected"):
+        site.client.create(topic)
+    site.configure({"rejected_topic": "rejected", "create_topics": False})
+    with site.run() as service:
+        service.until(lambda view: view.connected)
+        del site.broker.topics["rejected"]
+        for _ in range(2):
+            site.client.send([Message("core", b"core", b"bad")])
+            site.send(core, 250)
+            service.until_read(core)
+    assert site.alarms() == site.undisturbed_alarms()
+
+
+def test_work_that_outlasts_the_session_timeout_keeps_its_place_in_the_group(broker, tmp_path, monkeypatch, caplog):
+    core = Source("core", broker.new_topic(), baseline="standard-normal")
+    settings = {"kafka": {"session_timeout": "4s"}, "state": {"topic": f"state-of-{core.topic}"}}
+    config = load_config(write_config(tmp_path, [core], broker.address, **settings))
+    feed, pauses = Stream.feed, [6]
+    monkeypatch.setattr(
+        Stream, "feed", lambda *arguments: time.sleep(pauses.pop() if pauses else 0) or feed(*arguments)
+    )
+    caplog.set_level(logging.INFO, "topowatchd")
+    with closing(KafkaTransport(config.kafka)) as producer, running(config, KafkaTransport(config.kafka)) as service:
+        for _ in range(2):
+            producer.send(core.take(50))
+            service.until_read(core)
+    assert caplog.text.count("running 1 of 1 streams") == 1
+    assert "not stored" not in caplog.text
+
+
 def test_a_sparse_partition_is_held_back_on_a_backlog(site, monkeypatch):
     """The memory transport gives 1,000 records of each partition a poll, so the sparse one would run far ahead."""
     ports = site.source("ports", format="telegraf-json", partitions=2)
@@ -127,13 +160,14 @@ def test_attempts_on_an_absent_broker_leave_no_thread_or_socket_behind(tmp_path,
     monkeypatch.setattr(clients, "_CONNECT_SECONDS", 0.1)
     config = load_config(write_config(tmp_path, [Source("core", "core")], f"127.0.0.1:{free_port()}"))
     transport = KafkaTransport(config.kafka)
+    # Captured log records would hold on to the sockets.
+    monkeypatch.setattr(logging.getLogger("kafka"), "handlers", [failures.connection_faults])
     before = threading.active_count(), len(os.listdir("/dev/fd"))
     for _ in range(5):
         for attempt in (lambda: transport.describe(["core"]), lambda: transport.send([Message("core", b"", b"")])):
             with pytest.raises(Outage, match="ECONNREFUSED"):
                 attempt()
             transport.close()
-    gc.collect()
     assert threading.active_count() <= before[0] and len(os.listdir("/dev/fd")) <= before[1]
 
 

@@ -109,6 +109,15 @@ def test_finds_offsets_by_time(transport, topic):
     ]
 
 
+def test_finds_the_offsets_of_a_new_topic_among_known_ones(transport, topic):
+    transport.end_offsets([(topic, 0)])
+    new = uuid.uuid4().hex
+    transport.create(new, 1)
+    transport.send([Message(new, None, b"a")])
+    assert transport.first_offsets([(topic, 0), (new, 0)], since=1) == {(topic, 0): 0, (new, 0): 0}
+    assert transport.end_offsets([(topic, 0), (new, 0)]) == {(topic, 0): 0, (new, 0): 1}
+
+
 def test_an_assignment_starts_paused_and_follows_seek_and_pause(transport, topic):
     transport.send([Message(topic, None, b"%d-%d" % (part, n), part) for part in (0, 1) for n in range(3)])
     assert not transport.group_is_active()

@@ -90,7 +90,6 @@ def sasl(files, mechanism="SCRAM-SHA-512", password="password", ca="broker.crt")
 def send_one(directory, address, kafka, topic="open"):
     config = load_config(write_config(directory, [Source("core", "core")], address, kafka=kafka))
     with closing(KafkaTransport(config.kafka)) as transport:
-        transport.describe([topic])
         return transport.send([Message(topic, None, b"hello")])
 
 
@@ -132,7 +131,7 @@ def test_a_missing_acl_is_reported_with_its_topic(guarded, files, tmp_path):
         send_one(tmp_path, guarded.addresses["SECURE"], sasl(files), guarded.new_topic(name="closed"))
 
 
-def test_the_documented_acls_suffice_and_no_secret_shows(guarded, files, tmp_path):
+def test_the_documented_acls_suffice_a_stream_without_them_stops_alone_and_no_secret_shows(guarded, files, tmp_path):
     core = Source("core", guarded.new_topic(), baseline="standard-normal")
     alarms, state = guarded.new_topic(), guarded.new_topic(4, **{"cleanup.policy": "compact"})
     grant(guarded, ResourceType.TOPIC, core.topic, "READ")
@@ -144,10 +143,13 @@ def test_the_documented_acls_suffice_and_no_secret_shows(guarded, files, tmp_pat
         transport.send(core.take(450))
     kafka = {**sasl(files), "group": "guarded", "alarm_topic": alarms, "create_topics": False}
     kafka["sasl"]["password"] = {"env": "KAFKA_PASSWORD"}
-    file = write_config(tmp_path, [core], guarded.addresses["SECURE"], kafka=kafka, state={"topic": state})
+    sources = [core, Source("hidden", guarded.new_topic()), Source("write-only", "open")]
+    file = write_config(tmp_path, sources, guarded.addresses["SECURE"], kafka=kafka, state={"topic": state})
     environment = {**os.environ, "KAFKA_PASSWORD": PASSWORD}
     with Daemon(file, env=environment) as daemon:
         wait_for(lambda: daemon.metric("snapshots_total") == {"core": 450})
+        assert daemon.metric("stream_failed") == {"core": 0, "hidden": 1, "write-only": 1}
+        assert "must allow READ on topic open" in daemon.log
         shown = [daemon.get(path) for path in ("/", "/metrics", "/api/alarms")]
         assert daemon.stop() == 0
     check = subprocess.run([*TOPOWATCH, "check", file], env=environment, capture_output=True, text=True, check=True)

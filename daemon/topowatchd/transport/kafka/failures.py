@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from kafka import errors
 
+from topowatchd.errors import InputError
 from topowatchd.transport.protocol import Fenced, Outage, Refused
 
 Result = TypeVar("Result")
@@ -61,9 +62,13 @@ def translated() -> Iterator[None]:
         raise Fenced("the group has rebalanced") from error
     except _LASTING as error:
         raise Refused(f"Kafka: {error}") from error
-    except (errors.KafkaError, OSError) as error:
+    except (Outage, InputError):
+        raise
+    except Exception as error:
+        # Not only KafkaError: whatever has gone wrong in the client, a new connection is the cure.
         cause, kind = connection_faults.latest, Refused if connection_faults.lasting else Outage
-        raise kind(f"Kafka: {error}" + (f". {cause}" if cause else "")) from error
+        what = str(error) if isinstance(error, errors.KafkaError) else repr(error)
+        raise kind(f"Kafka: {what}" + (f". {cause}" if cause else "")) from error
 
 
 def in_background(call: Callable[[], Result]) -> Future[Result]:

@@ -58,6 +58,8 @@ class Membership:
             isolation_level="read_committed",
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 4),
+            # Time enough to load the state of thousands of streams between two polls.
+            max_poll_interval_ms=900_000,
             # A trickle of records then arrives in a few batches a second instead of one by one.
             fetch_min_bytes=64 << 10,
             fetch_max_wait_ms=100,

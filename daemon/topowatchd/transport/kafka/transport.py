@@ -1,8 +1,9 @@
 """The `Transport` protocol on Kafka; the protocol documents the methods."""
 
+import gc
 import time
 import uuid
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -31,6 +32,7 @@ _REQUEST_MS = REQUEST_SECONDS * 1000
 # The cleaner leaves the newest segment alone, and by default that is a week of checkpoints.
 _COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(128 << 20)}
 _ABORT_SWEEP_SECONDS = 10
+_OPERATIONS = frozenset({"READ", "WRITE"})
 
 
 class KafkaTransport:
@@ -49,16 +51,9 @@ class KafkaTransport:
 
     @translated()
     def describe(self, topics: Collection[str]) -> dict[str, Topic]:
-        found = {}
-        for topic in within(REQUEST_SECONDS, partial(self._clients.admin.describe_topics, list(topics))):
-            error = errors.for_code(topic["error_code"])  # type: ignore[no-untyped-call]
-            if error is errors.UnknownTopicOrPartitionError:
-                continue
-            if error is not errors.NoError:
-                raise error(topic["name"])
-            led = all(partition["leader_id"] >= 0 for partition in topic["partitions"])
-            found[topic["name"]] = Topic(str(topic.get("topic_id")), len(topic["partitions"]), led)
-        return found
+        found = within(REQUEST_SECONDS, partial(self._clients.admin.describe_topics, list(topics)))
+        unknown = errors.UnknownTopicOrPartitionError.errno
+        return {topic["name"]: _as_topic(topic) for topic in found if topic["error_code"] != unknown}
 
     @translated()
     def create(self, topic: str, partitions: int | None = None, *, compacted: bool = False) -> None:
@@ -101,18 +96,21 @@ class KafkaTransport:
 
     @translated()
     def first_offsets(self, partitions: Collection[Partition], since: float = 0) -> dict[Partition, int]:
-        keys = [TopicPartition(*partition) for partition in partitions]
+        client = self._clients.offsets
         if since <= 0:
-            return dict(self._clients.offsets.beginning_offsets(keys, _REQUEST_MS).items())
+            return _ask_leaders(client.beginning_offsets, partitions)
         # Asked first, so that a record which arrives between the two questions is not skipped.
-        ends = self.end_offsets(keys)
-        found = self._clients.offsets.offsets_for_times(dict.fromkeys(keys, int(since * 1000)), _REQUEST_MS)
-        return {key: first.offset if (first := found[key]) else ends[key] for key in keys}
+        offsets = self.end_offsets(partitions)
+        for partition in partitions:
+            # One at a time: among several, one whose leader is unknown would pass for one without records.
+            key = TopicPartition(*partition)
+            if first := client.offsets_for_times({key: int(since * 1000)}, _REQUEST_MS)[key]:
+                offsets[partition] = first.offset
+        return offsets
 
     @translated()
     def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        keys = [TopicPartition(*partition) for partition in partitions]
-        return dict(self._clients.offsets.end_offsets(keys, _REQUEST_MS).items())
+        return _ask_leaders(self._clients.offsets.end_offsets, partitions)
 
     def read(self, partition: Partition, start: int, stop: int) -> Iterator[Sequence[Record]]:
         patience = 2 * self._config.session_timeout + _ABORT_SWEEP_SECONDS + REQUEST_SECONDS
@@ -164,6 +162,26 @@ class KafkaTransport:
     def close(self) -> None:
         self._clients.close()
         self._clients, self._membership = Clients(self._config, self._transactional_id), None
+        # The sockets of failed attempts are closed only by the collector, which a quiet outage may never set off.
+        gc.collect()
+
+
+def _ask_leaders(ask: Callable[[Any, int], Any], partitions: Collection[Partition]) -> dict[Partition, int]:
+    keys = [TopicPartition(*partition) for partition in partitions]
+    try:
+        return dict(ask(keys, _REQUEST_MS))
+    except KeyError:
+        # kafka-python waits for a partition's leader only if it knows that of none.
+        return {key: ask([key], _REQUEST_MS)[key] for key in keys}
+
+
+def _as_topic(described: dict[str, Any]) -> Topic:
+    if described["error_code"] == errors.TopicAuthorizationFailedError.errno:
+        return Topic("", 0, denied=_OPERATIONS)
+    partitions = described["partitions"]
+    led = not described["error_code"] and all(partition["leader_id"] >= 0 for partition in partitions)
+    allowed = described.get("authorized_operations") or _OPERATIONS
+    return Topic(str(described.get("topic_id")), len(partitions), led, _OPERATIONS.difference(allowed))
 
 
 def _deliver(producer: KafkaProducer, messages: Sequence[Message]) -> list[int]:
