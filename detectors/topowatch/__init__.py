@@ -3,12 +3,23 @@
 from typing import TYPE_CHECKING
 
 from topowatch.alarm import Alarm, Reading, Status
-from topowatch.options import Mute, PathScan, SubgraphScan
+from topowatch.options import LikelihoodRatio, LongestRun, Mute, PairCount, PathScan, SubgraphScan
 
 if TYPE_CHECKING:
     from topowatch.monitor import Monitor
 
-__all__ = ["Alarm", "Monitor", "Mute", "PathScan", "Reading", "Status", "SubgraphScan"]
+__all__ = [
+    "Alarm",
+    "LikelihoodRatio",
+    "LongestRun",
+    "Monitor",
+    "Mute",
+    "PairCount",
+    "PathScan",
+    "Reading",
+    "Status",
+    "SubgraphScan",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -7,15 +7,15 @@ from msgspec import Struct
 
 from topowatch.detector import Options
 from topowatch.network import Network
-from topowatch.path.options import PathScan
+from topowatch.path.options import LikelihoodRatio, LongestRun, PairCount, PathScan
 from topowatch.subgraph.options import SubgraphScan
 
 if TYPE_CHECKING:
     import networkx as nx
 
-__all__ = ["Options", "PathScan", "SubgraphScan"]
+__all__ = ["LikelihoodRatio", "LongestRun", "Options", "PairCount", "PathScan", "SubgraphScan"]
 
-DetectorOptions = PathScan | SubgraphScan
+DetectorOptions = PathScan | PairCount | LongestRun | LikelihoodRatio | SubgraphScan
 DEFAULT_DETECTORS = ("path", "subgraph")
 BASELINES = ("learned", "standard-normal")
 

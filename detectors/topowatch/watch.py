@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from topowatch.network import Network
-from topowatch.options import Options, PathScan, SubgraphScan
+from topowatch.options import LikelihoodRatio, LongestRun, Options, PairCount, PathScan, SubgraphScan
+from topowatch.path.snapshot_scan import SnapshotScan
 from topowatch.path.windowed import WindowedPathScan
 from topowatch.scan import Scan
 from topowatch.state import Slot, Slots, prefixed
@@ -33,6 +34,8 @@ def _scans(network: Network, options: Options, learned: bool) -> Sequence[Scan]:
     match options:
         case PathScan():
             return [WindowedPathScan(network, options, learned)]
+        case PairCount() | LongestRun() | LikelihoodRatio():
+            return [SnapshotScan(network, options, learned)]
         case SubgraphScan():
             return subgraph_scans(network, options, learned)
     raise ValueError(f"{options!r} is not a detector")

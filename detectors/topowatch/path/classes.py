@@ -1,73 +1,76 @@
 """The class of paths that a test searches, and the Bonferroni price of each."""
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
 from topowatch.arrays import Floats, Ints
-from topowatch.kernels import kernel
 from topowatch.network import Network
-from topowatch.path.search import Effort, Tail, Terrain, search, tail_at
+from topowatch.path.tails import Tail
 
 
 class Best(NamedTuple):
-    """The best path of a class. With no path above the search's bar, `nodes` is empty and `evidence` is the bar."""
+    """The best path of a class, as rows of two node numbers in path order. No rows if none stands out at all."""
 
     evidence: float
-    nodes: Ints
+    hops: Ints
     capped: bool
 
+    @property
+    def nodes(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(self.hops.ravel().tolist()))
 
-@kernel
-def _best_of_each_sign(
-    terrain: Terrain, scores: Floats, tail: Tail, effort: Effort, shortest: int, best: Floats, paths: Ints
-) -> tuple[bool, bool]:
-    """Search both signs. Returns whether any edge had a score, and whether the search was capped."""
-    least = 0.0
-    while tail_at(tail, 1, least + tail.step) <= effort.bar:
-        least += tail.step
-    seeds, count, scored = np.empty(len(scores) + 1, np.int32), 0, False
-    for edge in range(len(scores)):
-        scored |= scores[edge] == scores[edge]
-    for edge in range(len(scores)):
-        if abs(scores[edge]) > np.float32(least):
-            seeds[count] = edge
-            count += 1
+    @property
+    def links(self) -> tuple[tuple[int, int], ...]:
+        return tuple((a, b) for a, b in self.hops.tolist())
+
+    @property
+    def caveat(self) -> str:
+        """The end of an alarm's summary."""
+        return "; the search reached its work cap, so a stronger path may exist" if self.capped else ""
+
+
+class Stretch(NamedTuple):
+    """The links `start:stop` of some path, which form a member of the class at this price."""
+
+    start: int
+    stop: int
+    price: float
+
+
+def hops_of(path: Ints) -> Ints:
+    return np.column_stack([path[:-1], path[1:]])
+
+
+class PathClass(ABC):
+    """Evidence is a path's minus log p-value less its price, and exp(-price) adds up to at most 1 over the class."""
+
+    network: Network
+    longest: int
+    """The most nodes in a member."""
     capped = False
-    for side in range(2):
-        capped |= search(terrain, scores, 1.0 - 2 * side, seeds[:count], False, tail, effort, best[side], paths[side])
-        best[side, :shortest] = effort.bar
-    return scored, capped
+    """Whether the last search reached its work cap."""
 
+    @abstractmethod
+    def evidence(self, scores: Floats, sign: float, tail: Tail) -> float:
+        """The highest evidence for `sign * scores`. Links whose score is NaN are left out; NaN if all are."""
 
-class AllPaths:
-    """Every self-avoiding path of `shortest` to `longest` nodes.
+    @abstractmethod
+    def _last_hops(self, scores: Floats) -> Ints:
+        """The path behind the last `evidence`."""
 
-    A path weighs 1 / (links x the product of (degree - 1) over its inner nodes). With a path and its reverse
-    counted once, those weights add up to at most 1 for each length, and a hub raises the price of its own paths only.
-    """
+    def best(self, scores: Floats, sign: float, tail: Tail) -> Best:
+        return Best(self.evidence(scores, sign, tail), self._last_hops(scores), self.capped)
 
-    def __init__(self, network: Network, shortest: int, longest: int) -> None:
-        links = max(len(network.keys), 1)
-        cost = np.log(np.maximum(network.degree - 1.0, 1))
-        self._terrain = Terrain(
-            network.offsets, network.neighbours, network.slot_links, network.first, network.second, cost
-        )
-        self._price = float(np.log(links * (longest - shortest + 1)))
-        self._shortest = shortest - 1
-        # Under the null, at most this many paths of each length are expected above the bar.
-        survivors = max(32, links // 400)
-        self._effort = Effort(max(float(np.log(links / survivors)), 1.0), survivors, 400 * survivors, False)
-        self._best, self._paths = np.empty((2, longest)), np.empty((2, longest, longest), np.int32)
+    @abstractmethod
+    def log_size(self) -> float:
+        """The log of the number of members, or of an upper bound on it."""
 
-    def best(self, scores: Floats, tail: Tail) -> tuple[Best, Best] | None:
-        """The best paths for positive and for negative scores, or None if no link has a score."""
-        best, paths = self._best, self._paths
-        scored, capped = _best_of_each_sign(self._terrain, scores, tail, self._effort, self._shortest, best, paths)
-        if not scored:
-            return None
-        up, down = best.argmax(axis=1).tolist()
-        return (
-            Best(best.item(0, up) - self._price, paths[0, up, : up and up + 1].copy(), capped),
-            Best(best.item(1, down) - self._price, paths[1, down, : down and down + 1].copy(), capped),
-        )
+    @abstractmethod
+    def stretches(self, path: Ints) -> list[Stretch]:
+        """The members that lie along a path from `sample`."""
+
+    @abstractmethod
+    def sample(self, nodes: int, count: int, rng: np.random.Generator) -> Ints:
+        """Random paths of this many nodes on which the class can see an incident, as rows. Fewer if they are rare."""

@@ -1,7 +1,12 @@
 """The one search for high-scoring self-avoiding paths, shared by every path test.
 
-A path's evidence is `tail(edges, sum of its edge scores) - sum of its inner nodes' costs`. Paths grow one edge
-at a time from their best edge, first at the head and then at the tail, so that each is built exactly once.
+A path's evidence is `tail(links, sum of its link scores) - sum of its inner nodes' costs`. All paths grow together,
+one link at a time, and only the most promising of each length are kept. Leaving paths out can cost power, but never
+raises the false-alarm rate.
+
+- Without roots, a path grows from its best link, first at the head and then at the tail, so it is built only once.
+- With roots, it grows forward from one of them.
+- With a lookahead as well, promise is an upper bound, so the result is exact unless the search says it was capped.
 """
 
 from typing import NamedTuple
@@ -9,177 +14,161 @@ from typing import NamedTuple
 import numpy as np
 
 from topowatch.arrays import Floats, Ints
-from topowatch.kernels import inline, kernel
+from topowatch.kernels import kernel
+from topowatch.path.heap import displace, strongest, u
+from topowatch.path.lookahead import potential
+from topowatch.path.tails import tail_at
 
-
-class Terrain(NamedTuple):
-    """The graph in CSR form, with the price of passing through each node."""
-
-    offsets: Ints
-    neighbours: Ints
-    edges: Ints
-    first: Ints
-    second: Ints
-    cost: Floats
-
-
-class Tail(NamedTuple):
-    """`table[edges, k]` is minus the log p-value of a score sum of `k * step`; linear between and beyond."""
-
-    table: Floats
-    step: float
+HUB = 24
+"""A pruned search leaves a node with more links than this by its `SHORTLIST` best ones only."""
+SHORTLIST = 16
+_ROUNDING = 1e-7
 
 
 class Effort(NamedTuple):
-    """How hard to search. Leaving paths out can cost power, but never raises the false-alarm rate."""
+    """How hard to search."""
 
     bar: float
-    """Paths with less evidence are not reported and, unless `exact`, not extended."""
+    """Paths with less evidence are neither reported nor, without a lookahead, extended."""
+    rise: float
+    """What each link after the first adds to the bar."""
     width: int
     """The most paths kept of each length."""
     steps: int
-    """The most edges looked at."""
-    exact: bool
-
-
-@inline
-def tail_at(tail: Tail, edges: int, total: float) -> float:
-    position = total / tail.step
-    cell = min(max(int(position), 0), tail.table.shape[1] - 2)
-    low = tail.table[edges, cell]
-    return float(low + (position - cell) * (tail.table[edges, cell + 1] - low))
-
-
-@inline
-def _can_still_win(tail: Tail, best: Floats, edges: int, total: float, cost: float, top: float) -> bool:
-    hopeful = False
-    for longer in range(edges, len(best)):
-        hopeful |= tail_at(tail, longer, total + (longer - edges) * top) - cost > best[longer]
-    return hopeful
+    """The most extensions tried."""
 
 
 @kernel
-def _keep_best(evidence: Floats, moves: Ints, count: int, width: int) -> tuple[int, float]:
-    """Compact the candidates to at most `width`, in order. Returns their count and the least evidence kept."""
-    cut = np.partition(evidence[:count], count - width)[count - width]
-    ties = width
-    for index in range(count):
-        ties -= evidence[index] > cut
-    kept = 0
-    for index in range(count):
-        tied = evidence[index] == cut and ties > 0
-        if evidence[index] > cut or tied:
-            ties -= tied
-            evidence[kept] = evidence[index]
-            for column in range(3):
-                moves[kept, column] = moves[index, column]
-            kept += 1
-    return kept, cut
+def _shortlist(links: Ints, scores: Floats, sign: float, slots: Ints) -> None:
+    """Write the places of a hub's best links above 0, and -1 for any that it lacks."""
+    around = np.empty(len(links), np.float32)
+    for place in range(len(links)):
+        around[place] = scores[u(links[place])]
+    for place in range(len(slots)):
+        slots[place] = -1
+    strongest(around, sign, 0.0, np.empty(len(slots)), slots)
 
 
 @kernel
 def search(
-    terrain: Terrain,
+    nodes: Ints,
+    slots: Ints,
+    ends: Ints,
+    costs: Floats,
     scores: Floats,
     sign: float,
-    seeds: Ints,
-    rooted: bool,
-    tail: Tail,
-    effort: Effort,
-    best: Floats,
-    paths: Ints,
-) -> bool:
-    """Find the best path of each length, and return whether a limit of `effort` left any candidate out.
+    table: Floats,
+    step: float,
+    roots: Ints,
+    ahead: Floats,
+    fewest: int,
+    bar: float,
+    rise: float,
+    width: int,
+    steps: int,
+    path: Ints,
+) -> tuple[float, int, bool]:
+    """Find the best path of at least `fewest` links that fits into `path`, and write its nodes there.
 
-    `best[edges]` receives its evidence, or `effort.bar` if none is above that, and `paths[edges, :edges + 1]` its
-    nodes. An edge whose score is NaN is never used. `seeds` are the edges that may be a path's best one. If `rooted`
-    they are instead the edges that a path may start with, written `~edge` to start from the second node.
+    The first four arguments are a `Terrain`, `table` and `step` a `Tail`, and `bar` to `steps` an `Effort`; numba
+    takes them faster apart. A link whose score is NaN is never used. Returns the evidence, the number of nodes (0 if
+    no path is above the bar), and whether the search was capped.
     """
-    longest, width = len(best) - 1, effort.width
-    best[:] = effort.bar
-    evidence = np.empty(2 * width)
-    moves = np.empty((2 * width, 3), np.int32)  # parent, CSR slot, whether at the tail
-    nodes = np.empty((2, width, longest + 1), np.int32)
+    longest, rooted, exact = len(path) - 1, len(roots) > 0, len(ahead) > 0
+    keys, moves = np.empty(width), np.empty(width, np.int64)  # a move is a parent, a slot, and whether at the tail
+    members = np.empty((2, width, longest + 4), np.int32)  # the nodes, then the best link and whether the head is final
+    origin_at, turned_at = longest + 1, longest + 2
     sums = np.empty((2, width, 2))  # score, cost
-    origins = np.empty((2, width, 2), np.int32)  # best edge, whether the head is final
-    ceiling = 0.0
-    if rooted and effort.exact:
-        for score in scores:
-            if sign * score > ceiling:
-                ceiling = sign * score
-    steps, capped, size = 0, False, 0
+    shortlists, listed = np.empty((nodes[-1, 1], SHORTLIST), np.int64), np.zeros(nodes[-1, 1], np.bool_)
+    best, best_size, capped, best_dropped, size = bar, 0, False, -np.inf, len(roots)
+    top, origin, spent = 0.0, 0, 0
+    if rooted:
+        top = keys[0] if strongest(scores, sign, -np.inf, keys[:1], moves[:1]) else 0.0
 
-    for edges in range(1, longest + 1):
-        now, before = edges % 2, 1 - edges % 2
-        bar, count = -np.inf if effort.exact else effort.bar, 0
-        for parent in range(len(seeds) if edges == 1 else size):
-            if edges == 1:
-                total = sign * scores[max(seeds[parent], ~seeds[parent])]
-                value = tail_at(tail, 1, total) if total == total else -np.inf
-                if value > bar:
-                    evidence[count], moves[count, 0] = value, seeds[parent]
-                    count += 1
-                    if count == 2 * width:
-                        (count, bar), capped = _keep_best(evidence, moves, count, width), True
-                continue
-            origin = origins[before, parent, 0]
-            top = sign * scores[origin]
-            for at_tail in range(origins[before, parent, 1], 1 if rooted else 2):
-                end = nodes[before, parent, 0 if at_tail else edges - 1]
-                start, stop = terrain.offsets[end], terrain.offsets[end + 1]
-                cost = sums[before, parent, 1] + terrain.cost[end]
-                if not rooted and tail_at(tail, edges, sums[before, parent, 0] + top) - cost <= bar:
+    for length in range(1, longest + 1):
+        now, before = u(length % 2), u(1 - length % 2)
+        least, offered = best + _ROUNDING if exact else bar + rise * (length - 1), len(keys[:0])
+        if length == 1 and not rooted:
+            weakest = 0.0
+            while tail_at(table, step, 1, weakest + step / 4) <= bar:
+                weakest += step / 4
+            offered = strongest(scores, sign, weakest, keys, moves)
+        for parent in range(size):
+            so_far, paid, turned = 0.0, 0.0, 0
+            if length > 1:
+                so_far, paid = sums[before, parent, 0], sums[before, parent, 1]
+                origin, turned = members[before, parent, origin_at], members[before, parent, turned_at]
+                top = top if rooted else sign * scores[u(origin)]
+            reachable = tail_at(table, step, length, so_far + top)
+            for at_tail in range(turned, 1 if rooted else 2):
+                end = u(members[before, parent, u(0 if at_tail else length - 1)] if length > 1 else roots[parent])
+                cost = paid + costs[end] if length > 1 else 0.0
+                if reachable - cost <= least and not exact:
                     continue
-                if steps + stop - start > effort.steps:
+                start, hub = nodes[end, 0], -1 if exact or length == 1 else nodes[end, 1]
+                count = nodes[end + u(1), 0] - start if hub < 0 else SHORTLIST
+                if spent + count > steps:
                     capped = True
                     continue
-                steps += stop - start
-                for slot in range(start, stop):
-                    edge = terrain.edges[slot]
-                    score = sign * scores[edge]
-                    if not (score < top or (score == top and edge > origin) or (rooted and score == score)):
+                spent += count
+                if hub >= 0 and not listed[hub]:
+                    _shortlist(slots[1, start : nodes[end + u(1), 0]], scores, sign, shortlists[hub])
+                    listed[hub] = True
+                for choice in range(count):
+                    slot = start + (choice if hub < 0 else shortlists[hub, choice])
+                    if slot < start:
+                        break
+                    link, node = slots[1, u(slot)], slots[0, u(slot)]
+                    score = sign * scores[u(link)]
+                    if not (score < top or (score == top and (rooted or link > origin))):
                         continue
-                    total = sums[before, parent, 0] + score
-                    value = tail_at(tail, edges, total) - cost
-                    if value <= bar:
+                    if exact:
+                        key = potential(ahead, table, step, fewest, length, so_far + score, node, link) - cost
+                    else:
+                        key = tail_at(table, step, length, so_far + score) - cost
+                    if key <= least:
                         continue
-                    visited = False
-                    for place in range(edges):
-                        visited |= nodes[before, parent, place] == terrain.neighbours[slot]
-                    if visited or (
-                        effort.exact and not _can_still_win(tail, best, edges, total, cost, ceiling if rooted else top)
-                    ):
-                        continue
-                    evidence[count] = value
-                    moves[count, 0], moves[count, 1], moves[count, 2] = parent, slot, at_tail
-                    count += 1
-                    if count == 2 * width:
-                        (count, bar), capped = _keep_best(evidence, moves, count, width), True
-        if count > width:
-            (count, bar), capped = _keep_best(evidence, moves, count, width), True
+                    for place in range(length if length > 1 else 0):
+                        if members[before, parent, place] == node:
+                            break
+                    else:
+                        move = parent << 32 | slot << 1 | at_tail
+                        if offered < width:
+                            keys[offered], moves[offered] = key, move
+                        else:
+                            least = displace(keys, moves, offered, key, move)
+                        offered += 1
+        if offered > width:
+            best_dropped = max(best_dropped, keys[0])
+            # Thinning the variants of a strong path is part of pruning. Leaving out places to start from is not.
+            capped |= length == 1 and not exact
 
-        for index in range(count):
-            if edges == 1:
-                seed = moves[index, 0]
-                edge = max(seed, ~seed)
-                nodes[now, index, int(seed < 0)] = terrain.first[edge]
-                nodes[now, index, int(seed >= 0)] = terrain.second[edge]
-                sums[now, index, 0], sums[now, index, 1] = sign * scores[edge], 0.0
-                origins[now, index, 0], origins[now, index, 1] = edge, 0
+        size = min(offered, width)
+        for index in range(size):
+            move = moves[index]
+            if length == 1 and not rooted:
+                members[now, index, 0], members[now, index, 1] = ends[0, move], ends[1, move]
+                link, origin, at_tail, total, cost = move, move, 0, 0.0, 0.0
             else:
-                parent, slot, at_tail = moves[index, 0], moves[index, 1], moves[index, 2]
-                for place in range(edges):
-                    nodes[now, index, place + at_tail] = nodes[before, parent, place]
-                nodes[now, index, 0 if at_tail else edges] = terrain.neighbours[slot]
-                passed = nodes[before, parent, 0 if at_tail else edges - 1]
-                sums[now, index, 0] = sums[before, parent, 0] + sign * scores[terrain.edges[slot]]
-                sums[now, index, 1] = sums[before, parent, 1] + terrain.cost[passed]
-                origins[now, index, 0], origins[now, index, 1] = origins[before, parent, 0], at_tail
-            if evidence[index] > best[edges]:
-                best[edges] = evidence[index]
-                for place in range(edges + 1):
-                    paths[edges, place] = nodes[now, index, place]
-        size = count
+                parent, slot, at_tail = move >> 32, u(move) >> 1, move & 1
+                link, origin, total, cost = slots[1, slot], 0, 0.0, 0.0
+                if length == 1:
+                    members[now, index, 0] = roots[parent]
+                else:
+                    for place in range(length):
+                        members[now, index, u(place + at_tail)] = members[before, u(parent), place]
+                    passed = members[before, parent, 0 if at_tail else length - 1]
+                    total, cost = sums[before, parent, 0], sums[before, parent, 1] + costs[u(passed)]
+                    origin = members[before, parent, origin_at]
+                members[now, index, 0 if at_tail else length] = slots[0, slot]
+            total += sign * scores[u(link)]
+            sums[now, index, 0], sums[now, index, 1] = total, cost
+            members[now, index, origin_at], members[now, index, turned_at] = origin, at_tail
+            evidence = tail_at(table, step, length, total) - cost
+            if length >= fewest and evidence > best:
+                best, best_size = evidence, length + 1
+                for place in range(best_size):
+                    path[place] = members[now, index, place]
         if size == 0:
             break
-    return capped
+    return best, best_size, capped or (exact and best_dropped > best + _ROUNDING)

@@ -1,0 +1,114 @@
+"""The paper's tests on a stream: each snapshot is tested by itself. They see only near copies, but at once."""
+
+from math import log
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from topowatch.arrays import Bools, Floats, Ints
+from topowatch.network import Network
+from topowatch.path.options import SnapshotOptions
+from topowatch.path.search import HUB
+from topowatch.path.statistics import Statistic, close_pairs, path_class, statistics
+from topowatch.path.tails import tail_at
+from topowatch.scan import Cover, Errors, Finding, Scan, Test
+from topowatch.state import Slots
+from topowatch.windows.sums import Pairs
+
+_HABIT_T, _HABIT_LIMIT, _HABIT_MEMORY = 0.1, 0.2, 256
+"""Independent neighbours are close at this t in 8% of snapshots, and those correlated by 0.84 in 20%."""
+_LOOKS = 32
+"""An alarm stays open if it is seen again once in about this many snapshots, so a score pays for as many looks."""
+
+
+class SnapshotScan(Scan):
+    """With a learned baseline, links whose ends are close as a rule, such as two idle counters, are left out."""
+
+    name, rank, capped = "snapshot", 0, False
+
+    def __init__(self, network: Network, options: SnapshotOptions, learned: bool) -> None:
+        self._network, self._signs, self._learned = network, options.signs, learned
+        self.paths = path_class(network, options)
+        self.statistics = statistics(options, self.paths)
+        self.tests = [Test(f"{it.sign * it.parameter:+}", 1, 1, 1 / len(self.statistics)) for it in self.statistics]
+        self._links = Pairs("links", network.keys, network.first, network.second)
+        self._ends = np.full((2, len(network.keys)), np.nan, np.float32)
+        # For each sign, how often a link's ends are close, and the snapshots behind that.
+        self._habits = {sign: np.zeros((2, len(network.keys)), np.float32) for sign in self._signs if learned}
+        self._habitual: dict[float, Bools] = {}
+
+    def _touching(self, nodes: Ints) -> Ints:
+        return self._network.slot_links[self._network.slots(nodes)]
+
+    def _uncovered(self, cover: Cover) -> Floats:
+        """The value at each link's first node, or NaN if the link is covered."""
+        first: Floats = self._ends[0].copy()
+        if covered := cover.within(1):
+            first[self._touching(covered[0])] = first[self._network.links(covered[1])] = np.nan
+        return first
+
+    def _scores(self, statistic: Statistic, first: Floats) -> Floats:
+        scores = statistic.scores(first, self._ends[1])
+        if self._learned:
+            scores[self._habitual[statistic.sign]] = np.nan
+        return scores
+
+    def measure(self, errors: Errors, cover: Cover) -> Floats | None:
+        self._ends[:] = errors.steady[-1, self._network.first], errors.steady[-1, self._network.second]
+        first = self._uncovered(cover)
+        for sign, (habit, seen) in self._habits.items():
+            self._habitual[sign] = habit > _HABIT_LIMIT
+            change = close_pairs(first, self._ends[1], _HABIT_T, sign) - habit
+            present = change == change
+            np.minimum(seen + present, _HABIT_MEMORY, out=seen)
+            np.add(habit, change / np.maximum(seen, 1), out=habit, where=present)
+        evidence, self.capped = np.empty(len(self.tests)), False
+        for test, statistic in enumerate(self.statistics):
+            evidence[test] = self.paths.evidence(self._scores(statistic, first), 1.0, statistic.tail)
+            self.capped |= self.paths.capped
+        return evidence
+
+    def locate(self, test: int, cover: Cover) -> Finding | None:
+        network, statistic = self._network, self.statistics[test]
+        found = self.paths.best(self._scores(statistic, self._uncovered(cover)), 1.0, statistic.tail)
+        if not (nodes := found.nodes):
+            return None
+        links, members = network.links(found.hops), np.array(nodes)
+        a, b = self._ends[:, links].astype(float)
+        observed = float(2 * (a @ b) / (a @ a + b @ b)) if a.any() or b.any() else statistic.sign
+        alike = f"{'copy' if statistic.sign > 0 else 'mirror'} each other in one snapshot"
+        return Finding(
+            evidence=found.evidence,
+            score=self._score(statistic, links),
+            span=1,
+            nodes=nodes,
+            links=found.links,
+            # One snapshot may cut a path short at any link, so what is found next door is the same incident.
+            reach=tuple(network.around(members[network.degree[members] <= HUB]).tolist()),
+            observed=observed,
+            usual=0.0,
+            summary=f"{network.names(nodes)} {alike}: correlation {observed:z.3f}{found.caveat}",
+        )
+
+    def _score(self, statistic: Statistic, links: Ints) -> float:
+        scores = statistic.scores(*self._ends[:, links])
+        scores = scores[scores == scores]
+        if not len(scores):
+            return np.nan
+        # The best stretch counts, since one stray link at an end must not hide the rest.
+        sums, (table, step) = np.cumsum([0, *scores], dtype=float), statistic.tail
+        evidence = max(
+            tail_at(table, step, length, float((sums[length:] - sums[:-length]).max()))
+            for length in range(1, len(sums))
+        )
+        return float(-ndtri_exp(min(log(_LOOKS * len(scores)) - evidence, log(0.5))))
+
+    def rescore(self, test: int, finding: Finding) -> float:
+        return self._score(self.statistics[test], self._network.links(np.array(finding.links)))
+
+    def relearn(self, nodes: Ints) -> None:
+        for habits in self._habits.values():
+            habits[:, self._touching(nodes)] = [[1], [8]]
+
+    def slots(self) -> Slots:
+        return {f"habit{sign:+.0f}": self._links.slot(habits) for sign, habits in self._habits.items()}
