@@ -18,7 +18,7 @@ FIELDS = 16
 LANES = 256
 """Nodes go through a block of ticks this many at a time, so that their state stays in the first-level cache."""
 # A tile holds the state's rows and these, end to end. Constant offsets let the compiler vectorise.
-CHANGE, OFFSET, CYCLE, LOCAL, STEADY = range(FIELDS, FIELDS + 5)
+CHANGE, OFFSET, CYCLE = range(FIELDS, FIELDS + 3)
 
 f = np.float32
 ZERO, ONE, TINY, MISSING = f(0), f(1), f(1e-30), f(np.nan)
@@ -58,10 +58,10 @@ def _track(size: np.float32, value: np.float32, limit: np.float32, rate: np.floa
 
 
 @kernel
-def _advance(tile: Floats, lanes: int) -> tuple[int, int]:
+def _advance(tile: Floats, locals_out: Floats, steady_out: Floats) -> tuple[int, int]:
     """One tick for a tile. OFFSET comes in as the distance from the level, and leaves as the level's move."""
     usable_nodes, far_nodes = np.int32(0), np.int32(0)
-    for lane in range(min(lanes, LANES)):
+    for lane in range(min(len(locals_out), LANES)):
         change, offset = tile[CHANGE * LANES + lane], tile[OFFSET * LANES + lane]
         count, step, drift = tile[COUNT * LANES + lane], tile[STEP * LANES + lane], tile[DRIFT * LANES + lane]
         fast, slow, tails = tile[FAST * LANES + lane], tile[SLOW * LANES + lane], tile[TAILS * LANES + lane]
@@ -85,10 +85,10 @@ def _advance(tile: Floats, lanes: int) -> tuple[int, int]:
         local = error / (SIGMA * (slow + f(0.9) * heavy * (fast - slow)) + TINY)
         settled = usable & (count >= SETTLE)
         plausible = settled & (size < f(10) * _most(fast, slow))
-        tile[LOCAL * LANES + lane] = (
+        locals_out[lane] = (
             _clip(local, f(3) - f(2) * heavy - _least(_most(tails - f(1.2), ZERO), f(0.5))) if plausible else MISSING
         )
-        tile[STEADY * LANES + lane] = _clip(steady, f(5)) if plausible else MISSING
+        steady_out[lane] = _clip(steady, f(5)) if plausible else MISSING
         usable_nodes = np.int32(usable_nodes + np.int32(settled))
         far_nodes = np.int32(far_nodes + np.int32(settled & (abs(steady) > f(2))))
 
@@ -146,7 +146,7 @@ def _memorise(tile: Floats, profile: Floats, cycle: int, rate: np.float32) -> No
 
 @kernel
 def _exchange(state: Floats, tile: Floats, start: int, stop: int, load: bool) -> None:
-    for field in range(FIELDS):
+    for field in range(len(state)):
         kept, working = state[field, start:stop], tile[field * LANES : (field + 1) * LANES]
         source, target = (kept, working) if load else (working, kept)
         for lane in range(stop - start):
@@ -172,32 +172,31 @@ def forecast(
     those were far from their forecast.
     """
     nodes, cycles = rows.shape[1], 2 if len(profiles) else 0
-    tile = np.zeros((FIELDS + 5) * LANES, np.float32)
+    in_use = state if cycles else state[: CYCLES[0]]
+    tile = np.zeros((FIELDS + 3) * LANES, np.float32)
     for start in range(0, nodes, LANES):
         stop = min(start + LANES, nodes)
         lanes = stop - start
-        _exchange(state, tile, start, stop, True)
+        _exchange(in_use, tile, start, stop, True)
         last, level = levels[0, start:stop], levels[1, start:stop]
         for tick in range(len(rows)):
             row = rows[tick, start:stop]
             for lane in range(lanes):
                 # Values near 1e12 need float64 until they are centred.
-                value, seen = row[lane], abs(row[lane]) < 1e30
-                level[lane] = value if seen and level[lane] != level[lane] else level[lane]
-                tile[CHANGE * LANES + lane] = value - last[lane] if seen else np.nan
-                tile[OFFSET * LANES + lane] = value - level[lane]
+                value, before, mean = row[lane], last[lane], level[lane]
+                seen = abs(value) < 1e30
+                level[lane] = mean = value if seen & (mean != mean) else mean
+                tile[CHANGE * LANES + lane] = value - before if seen else np.nan
+                tile[OFFSET * LANES + lane] = value - mean
                 tile[CYCLE * LANES + lane] = ZERO
-                last[lane] = value if seen else last[lane]
+                last[lane] = value if seen else before
             for cycle in range(cycles):
                 _recall(tile, profiles[seasons[tick, cycle], start:stop], CYCLES[cycle], seasons[tick, 2 + cycle] > 0)
-            usable, far = _advance(tile, lanes)
+            usable, far = _advance(tile, local[tick, start:stop], steady[tick, start:stop])
             census[tick, 0] += usable
             census[tick, 1] += far
             for cycle in range(cycles):
                 _memorise(tile, profiles[seasons[tick, cycle], start:stop], CYCLES[cycle], season_rates[cycle])
-            into_local, into_steady = local[tick, start:stop], steady[tick, start:stop]
             for lane in range(lanes):
                 level[lane] += tile[OFFSET * LANES + lane]
-                into_local[lane] = tile[LOCAL * LANES + lane]
-                into_steady[lane] = tile[STEADY * LANES + lane]
-        _exchange(state, tile, start, stop, False)
+        _exchange(in_use, tile, start, stop, False)

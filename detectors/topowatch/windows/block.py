@@ -3,8 +3,13 @@
 import numpy as np
 
 from topowatch.arrays import Floats, Ints
-from topowatch.kernels import kernel
+from topowatch.kernels import inline, kernel
 from topowatch.state import Slot, Slots
+
+
+@inline
+def _or_zero(value: np.float32) -> np.float32:
+    return value if value == value else np.float32(0)
 
 
 @kernel
@@ -16,15 +21,21 @@ def _write(rows: Floats, column: int, values: Floats, present: Ints) -> None:
         row, bit = rows[tick], np.uint32(1 << (column + tick))
         for node in range(len(present)):
             present[node] |= bit if row[node] == row[node] else np.uint32(0)
-    for node in range(len(present)):
-        into = values[node, column:]
+    size, width = values.shape
+    into, source = values.reshape(-1)[column:], rows.reshape(-1)
+    if len(rows) == 8 and width == 8:
+        # With constant strides the compiler transposes in registers.
+        for node in range(size):
+            for tick in range(8):
+                into[8 * node + tick] = _or_zero(source[np.uint64(tick * size + node)])
+        return
+    for node in range(size):
         for tick in range(len(rows)):
-            value = rows[tick, node]
-            into[tick] = value if value == value else np.float32(0)
+            into[np.uint64(width * node + tick)] = _or_zero(source[np.uint64(tick * size + node)])
 
 
 class Block:
-    """`values[node, tick]` is 0 where missing; bit `tick` of `present[node]` says which. At most 32 ticks."""
+    """`values[node, tick]` is 0 where missing; bit `tick` of `present[node]` says which. 8 or 32 ticks."""
 
     def __init__(self, size: int, ticks: int) -> None:
         self.ticks = ticks

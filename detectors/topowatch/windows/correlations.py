@@ -1,6 +1,7 @@
 """Standard normal scores for how far each pair's correlation is from its usual one, on sliding windows."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from topowatch.arrays import Bools, Floats, Ints
 from topowatch.scan import Cover
 from topowatch.state import Slots, prefixed
 from topowatch.windows.block import Block
-from topowatch.windows.layout import stride_for
+from topowatch.windows.layout import block_for, stride_for
 from topowatch.windows.scoring import MEMORY, drop_small, learn_spread, learn_usual, score_pairs, standardise
 from topowatch.windows.sums import Pairs, WindowSums
 
@@ -46,10 +47,11 @@ class Correlations:
         self.scores = {window: np.full(count, np.nan, np.float32) for window in windows}
         self._sums = WindowSums(size, pairs, block, [*windows, LAG] if learned else windows)
         self._learned, self._least_change, self._covering = learned, np.float32(least_change), covering
+        self._rings = [list(ring) for _, ring in groupby(sorted(windows), lambda window: block_for(window, block))]
         self._lesson = max(block, 32)
         self._usual = np.zeros((2, count), np.float32)
         if not learned:
-            self._usual[1] = 1e30
+            self._usual[1] = 1e20
         self._fresh_spread = np.array([[1], [0], [np.nan], [1]], np.float32)
         self._spreads = {window: self._fresh_spread.repeat(count, axis=1) for window in windows if learned}
         self._nothing = np.zeros(count, bool)
@@ -59,18 +61,24 @@ class Correlations:
         """Take in the block that ends before `cover.tick`, and score the windows that are due. Returns those."""
         tick = cover.tick
         self._sums.add(block, tick)
-        due = [window for window, stride in self.strides.items() if tick % stride == 0]
-        for window in due:
-            sums, scores = self._sums.correlations(window, tick), self.scores[window]
-            score_pairs(sums, self._usual, np.float32(max(window / 3, 12)), scores)
-            if self._learned:
-                self._standardise(window, cover)
-            if self._least_change:
-                drop_small(sums, self._usual, self._least_change, scores)
+        all_due = []
+        for ring in self._rings:
+            if due := [window for window in ring if tick % self.strides[window] == 0]:
+                all_due += due
+                for window, sums in zip(due, self._sums.correlations(due, tick), strict=True):
+                    self._score(window, sums, cover)
         if self._learned and tick % self._lesson == 0:
-            oldest = self._sums.correlations(self._lesson, tick - LAG + self._lesson)
+            oldest = self._sums.correlations([self._lesson], tick - LAG + self._lesson)[0]
             learn_usual(oldest, self._mask(cover, LAG), self._usual)
-        return due
+        return all_due
+
+    def _score(self, window: int, sums: Floats, cover: Cover) -> None:
+        scores = self.scores[window]
+        score_pairs(sums, self._usual, max(window // 3, 12), scores)
+        if self._learned:
+            self._standardise(window, cover)
+        if self._least_change:
+            drop_small(sums, self._usual, self._least_change, scores)
 
     def _standardise(self, window: int, cover: Cover) -> None:
         spread, stride = self._spreads[window], self.strides[window]
@@ -78,9 +86,9 @@ class Correlations:
         if cover.tick % every == 0:
             # Squared scores of half-overlapping windows are correlated, and count for less.
             weight = 1.0 if every >= window else 4 / 3 * every / window
-            memory = max(2 * MEMORY / every * weight, 16)
+            memory = max(2 * float(MEMORY) / every * weight, 16.0)
             covered = self._mask(cover, window + every)
-            learn_spread(self.scores[window], covered, np.float32(weight), np.float32(memory), spread)
+            learn_spread(self.scores[window], covered, weight, memory, spread)
         standardise(self.scores[window], spread[3], self._mask(cover, window))
 
     def _mask(self, cover: Cover, window: int, rises: bool = False) -> Bools:

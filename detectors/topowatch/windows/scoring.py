@@ -20,11 +20,12 @@ def normal_score(correlation: np.float32, samples: np.float32) -> np.float32:
     square = correlation * correlation
     half = ONE / (f(2) - square)
     term = square * half * square * half
-    return correlation * np.sqrt(samples * f(2) * half * (ONE + term * (f(1 / 3) + term * (f(0.2) + term * f(1 / 7)))))
+    series = ONE + term * (f(1 / 3) + term * (f(0.2) + term * f(1 / 7)))
+    return f(correlation * np.sqrt(samples * f(2) * half * series))
 
 
 @kernel
-def score_pairs(sums: Floats, usual: Floats, least_ticks: np.float32, scores: Floats) -> None:
+def score_pairs(sums: Floats, usual: Floats, least_ticks: int, scores: Floats) -> None:
     """Score each correlation against `usual[0]`, which was learned from `usual[1]` ticks."""
     correlations, together, either, expected, history = sums[0], sums[1], sums[2], usual[0], usual[1]
     for pair in range(len(scores)):
@@ -33,9 +34,10 @@ def score_pairs(sums: Floats, usual: Floats, least_ticks: np.float32, scores: Fl
         # With 1 for 0.6 this is Fisher's difference, which is too sharp near 1 for real telemetry.
         change = (seen - mean) / (ONE - f(0.6) * seen * mean)
         change = ONE if change > ONE else -ONE if change < -ONE else change
-        samples = either[pair] / kept - f(1.5)
-        score = normal_score(change, samples / (ONE + kept * kept * samples / history[pair]))
-        scores[pair] = score if (together[pair] >= least_ticks) & (history[pair] >= LEAST_HISTORY) else MISSING
+        # The window is worth either / kept - 1.5 samples, and the usual value's own error takes some away.
+        samples = either[pair] - f(1.5) * kept
+        score = normal_score(change, samples * history[pair] / (kept * (history[pair] + kept * samples)))
+        scores[pair] = score if (together[pair] >= f(least_ticks)) & (history[pair] >= LEAST_HISTORY) else MISSING
 
 
 @kernel
@@ -57,7 +59,7 @@ def standardise(scores: Floats, factors: Floats, covered: Bools) -> None:
         count, total, squares = count + f(counted), total + score, squares + score * score
     if count > 0:
         centre = f(np.sign(total) * max(abs(total) - 3 * PATH_LINKS - 2 * np.sqrt(count), 0) / count)
-        shrink = f(1 / np.sqrt(max((squares - 9 * PATH_LINKS) / count - centre * centre, 1)))
+        shrink = f(1 / np.sqrt(max(float((squares - 9 * PATH_LINKS) / count - centre * centre), 1.0)))
         if centre != 0 or shrink != 1:
             for pair in range(len(scores)):
                 scores[pair] = (scores[pair] - centre) * shrink
@@ -77,14 +79,14 @@ def learn_usual(sums: Floats, covered: Bools, usual: Floats) -> None:
 
 
 @kernel
-def learn_spread(scores: Floats, covered: Bools, weight: np.float32, memory: np.float32, spread: Floats) -> None:
+def learn_spread(scores: Floats, covered: Bools, worth: float, most_windows: float, spread: Floats) -> None:
     """Learn each pair's mean squared score, and shrink it to the common one by as much as the pairs look alike.
 
     The rows of `spread` are that mean; the independent windows behind it; the score held back since the last
     call, so that an incident is covered before it is learned; and the resulting factor.
     """
     means, windows, held_back, factors = spread[0], spread[1], spread[2], spread[3]
-    pairs, all_windows, total, squares = ZERO, ZERO, ZERO, ZERO
+    weight, memory = f(worth), f(most_windows)
     for pair in range(len(scores)):
         square, limit = held_back[pair] * held_back[pair], f(16) / (factors[pair] * factors[pair])
         usable = (square == square) & (not covered[pair])
@@ -94,8 +96,13 @@ def learn_spread(scores: Floats, covered: Bools, weight: np.float32, memory: np.
         )
         count = count if count < memory else memory
         means[pair], windows[pair] = mean, count
-        held_back[pair] = MISSING if covered[pair] else scores[pair]
-        pairs, all_windows = pairs + f(count > ZERO), all_windows + count
+    for pair in range(len(scores)):
+        score = scores[pair]
+        held_back[pair] = MISSING if covered[pair] else score
+    pairs, all_windows, total, squares = ZERO, ZERO, ZERO, ZERO
+    for pair in range(len(scores)):
+        count, mean = windows[pair], means[pair]
+        pairs, all_windows = pairs + (ONE if count > ZERO else ZERO), all_windows + count
         total, squares = total + count * mean, squares + count * mean * mean
     if total == 0:
         return

@@ -4,13 +4,14 @@ Sums are kept per block, in rings, and a window is added up afresh at each look:
 would leave a spike's rounding behind. Longer windows use coarser blocks, so memory grows with their logarithm.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from topowatch.arrays import Floats, Ints
 from topowatch.kernels import inline, kernel
+from topowatch.simd import load, store, total
 from topowatch.state import Slot, Slots
 from topowatch.windows.block import Block
 from topowatch.windows.layout import COARSER, block_for
@@ -48,67 +49,97 @@ def _bits(word: np.uint32) -> np.uint32:
 
 
 @inline
-def _dot(values: Floats, a: np.uint32, b: np.uint32) -> np.float32:
-    total = np.float32(0)
-    for tick in range(values.shape[1]):
-        total += values[a, tick] * values[b, tick]
-    return total
+def _dot(values: Floats, a: int, b: int) -> np.float32:
+    if values.shape[1] == 8:
+        return np.float32(total(load(values, a * 8, 8) * load(values, b * 8, 8)))
+    return np.float32(total(load(values, a * 32, 32) * load(values, b * 32, 32)))
 
 
 @kernel
 def _sum_block(values: Floats, present: Ints, first: Ints, second: Ints, ring: Ring, row: int) -> None:
     products, together, squares, counts = ring.products[row], ring.together[row], ring.squares[row], ring.counts[row]
     for node in range(len(present)):
-        squares[node] = _dot(values, np.uint32(node), np.uint32(node))
+        squares[node] = _dot(values, node, node)
     for node in range(len(present)):
         counts[node] = _bits(present[node])
+    ticks, everything = values.shape[1], np.uint32((1 << values.shape[1]) - 1)
     for pair in range(len(first)):
-        products[pair] = _dot(values, np.uint32(first[pair]), np.uint32(second[pair]))
-    for pair in range(len(first)):
-        together[pair] = _bits(present[np.uint32(first[pair])] & present[np.uint32(second[pair])])
+        a, b = np.uint32(first[pair]), np.uint32(second[pair])
+        products[pair] = _dot(values, np.int64(a), np.int64(b))
+        both = np.uint32(present[a] & present[b])
+        together[pair] = ticks if both == everything else _bits(both)
+
+
+@inline
+def _add_rows(ring: Floats | Ints, start: int, stop: int, column: int, into: Floats | Ints) -> None:
+    """Add blocks `start` to `stop`, for the columns from `column` on. Two at a time halves the stores."""
+    depth = len(ring)
+    for block in range(start, stop - 1, 2):
+        row, following = ring[block % depth, column:], ring[(block + 1) % depth, column:]
+        for index in range(len(into)):
+            into[index] += np.float32(row[index]) + np.float32(following[index])
+    if (stop - start) % 2:
+        row = ring[(stop - 1) % depth, column:]
+        for index in range(len(into)):
+            into[index] += np.float32(row[index])
 
 
 @kernel
-def _add_rows(ring: Floats | Ints, stop: int, blocks: int, column: int, total: Floats | Ints) -> None:
-    """Sum the `blocks` blocks before block `stop`, for the columns from `column` on."""
-    for index in range(len(total)):
-        total[index] = 0
-    for block in range(stop - blocks, stop):
-        row = ring[block % len(ring), column:]
-        for index in range(len(total)):
-            total[index] += row[index]
-
-
-@kernel
-def _coarsen(fine: Ring, stop: int, coarse: Ring, row: int) -> None:
-    _add_rows(fine.products, stop, COARSER, 0, coarse.products[row])
-    _add_rows(fine.together, stop, COARSER, 0, coarse.together[row])
-    _add_rows(fine.squares, stop, COARSER, 0, coarse.squares[row])
-    _add_rows(fine.counts, stop, COARSER, 0, coarse.counts[row])
+def _coarsen(fine: Floats | Ints, stop: int, into: Floats | Ints) -> None:
+    depth = len(fine)
+    a, b, c, d = fine[(stop - 4) % depth], fine[(stop - 3) % depth], fine[(stop - 2) % depth], fine[(stop - 1) % depth]
+    for index in range(len(into)):
+        into[index] = a[index] + b[index] + c[index] + d[index]
 
 
 @kernel
 def _node_sums(ring: Ring, stop: int, blocks: int, sums: Floats) -> None:
-    _add_rows(ring.squares, stop, blocks, 0, sums[0])
-    _add_rows(ring.counts, stop, blocks, 0, sums[1])
+    sums[:] = 0
+    _add_rows(ring.squares, stop - blocks, stop, 0, sums[0])
+    _add_rows(ring.counts, stop - blocks, stop, 0, sums[1])
 
 
 @kernel
-def _correlate(ring: Ring, stop: int, blocks: int, first: Ints, second: Ints, sums: Floats, out: Floats) -> None:
-    _node_sums(ring, stop, blocks, sums)
-    scale, root = sums[0], sums[1]
-    for node in range(len(scale)):
-        scale[node] = np.float32(1) / np.sqrt(scale[node]) if scale[node] > 0 else np.float32(np.nan)
-        root[node] = np.sqrt(root[node])
+def _correlate(
+    products: Floats,
+    together: Ints,
+    squares: Floats,
+    counts: Ints,
+    stop: int,
+    depths: Ints,
+    first: Ints,
+    second: Ints,
+    norms: Floats,
+    out: Floats,
+) -> None:
+    """Windows of `depths` blocks, shortest first, so that each continues the sums of the one before."""
+    running, both = np.empty((2, _CHUNK), np.float32), np.empty(2 * _CHUNK, np.float32)
+    for start in range(0, squares.shape[1], _CHUNK):
+        size, done = min(_CHUNK, squares.shape[1] - start), 0
+        energy, present = running[0, :size], running[1, :size]
+        running[:] = 0
+        for window in range(len(depths)):
+            _add_rows(squares, stop - depths[window], stop - done, start, energy)
+            _add_rows(counts, stop - depths[window], stop - done, start, present)
+            done, norm = depths[window], norms[window, 2 * start :]
+            for node in range(size):
+                norm[2 * node] = np.float32(1) / np.sqrt(energy[node]) if energy[node] > 0 else np.float32(np.nan)
+                norm[2 * node + 1] = np.sqrt(present[node])
     for start in range(0, len(first), _CHUNK):
-        a, b = first[start : start + _CHUNK], second[start : start + _CHUNK]
-        correlation, together = out[0, start : start + _CHUNK], out[1, start : start + _CHUNK]
-        either = out[2, start : start + _CHUNK]
-        _add_rows(ring.products, stop, blocks, start, correlation)
-        _add_rows(ring.together, stop, blocks, start, together)
-        for pair in range(len(a)):
-            correlation[pair] *= scale[np.uint32(a[pair])] * scale[np.uint32(b[pair])]
-            either[pair] = root[np.uint32(a[pair])] * root[np.uint32(b[pair])]
+        a, b, done = first[start : start + _CHUNK], second[start : start + _CHUNK], 0
+        product, present = running[0, : len(a)], running[1, : len(a)]
+        running[:] = 0
+        for window in range(len(depths)):
+            _add_rows(products, stop - depths[window], stop - done, start, product)
+            _add_rows(together, stop - depths[window], stop - done, start, present)
+            done, norm = depths[window], norms[window]
+            for pair in range(len(a)):
+                store(both, 2 * pair, load(norm, 2 * a[pair], 2) * load(norm, 2 * b[pair], 2))
+            correlation, shared, either = out[window, 0, start:], out[window, 1, start:], out[window, 2, start:]
+            for pair in range(len(a)):
+                correlation[pair], either[pair] = product[pair] * both[2 * pair], both[2 * pair + 1]
+            for pair in range(len(a)):
+                shared[pair] = present[pair]
 
 
 class WindowSums:
@@ -132,7 +163,7 @@ class WindowSums:
             )
             for ticks, depth in sorted(rows.items())
         }
-        self._node_sums, self._pair_sums = np.empty((2, size), np.float32), np.empty((3, count), np.float32)
+        self._size = size
 
     def add(self, block: Block, tick: int) -> None:
         """Take in the block that ends before `tick`."""
@@ -144,25 +175,29 @@ class WindowSums:
             if finer is None:
                 _sum_block(block.values, block.present, self.pairs.first, self.pairs.second, ring, row)
             else:
-                _coarsen(finer, tick // ticks * COARSER, ring, row)
+                for fine, coarse in zip(finer, ring, strict=True):
+                    _coarsen(fine, tick // ticks * COARSER, coarse[row])
             finer = ring
 
     def energies(self, window: int, tick: int) -> Floats:
-        """Two rows, valid until the next call: each node's sum of squares, and its number of values."""
+        """Two rows: each node's sum of squares, and its number of values."""
         ticks = block_for(window, self.block)
-        _node_sums(self.rings[ticks], tick // ticks, window // ticks, self._node_sums)
-        return self._node_sums
+        sums = np.empty((2, self._size), np.float32)
+        _node_sums(self.rings[ticks], tick // ticks, window // ticks, sums)
+        return sums
 
-    def correlations(self, window: int, tick: int) -> Floats:
-        """Three rows, valid until the next call, for the window that ends before `tick`.
+    def correlations(self, windows: Sequence[int], tick: int) -> Floats:
+        """Three rows for each window that ends before `tick`. The windows are in one ring, shortest first.
 
         Each pair's correlation with missing values as 0; the ticks at which both nodes were present; and the
         geometric mean of the ticks at which each was. The second over the third is what gaps shrink the first by.
         """
-        ticks, pairs = block_for(window, self.block), self.pairs
-        ring = self.rings[ticks]
-        _correlate(ring, tick // ticks, window // ticks, pairs.first, pairs.second, self._node_sums, self._pair_sums)
-        return self._pair_sums
+        ticks, pairs = block_for(windows[0], self.block), self.pairs
+        depths = np.array([window // ticks for window in windows])
+        norms = np.empty((len(windows), 2 * self._size), np.float32)
+        sums = np.empty((len(windows), 3, len(pairs.keys)), np.float32)
+        _correlate(*self.rings[ticks], tick // ticks, depths, pairs.first, pairs.second, norms, sums)
+        return sums
 
     def history(self, chosen: Ints, window: int, tick: int) -> tuple[Floats, Floats]:
         """The chosen pairs' correlations and their shrinkage over the last one, two, ... blocks of a window."""
