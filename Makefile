@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint broker generate check-installs
+.PHONY: demo test lint broker generate check-installs faults memory
 
 demo: .venv/.installed
 	$(BIN)/topowatch demo
@@ -17,6 +17,9 @@ check-installs: .venv/.installed
 
 generate: .venv/.installed
 	$(BIN)/python scripts/generate.py
+
+faults memory: .venv/.installed
+	PYTHONPATH=tests $(BIN)/python benchmarks/$@.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
