@@ -26,7 +26,7 @@ def _sink(keys: Floats, items: Ints, start: int, key: float, item: int) -> None:
 @inline
 def displace(keys: Floats, items: Ints, offered: int, key: float, item: int) -> float:
     """Offer one more to arrays that `offered` earlier ones have filled. Returns the least key that is kept."""
-    for place in range(len(keys) // 2 - 1 if offered == len(keys) else 0, -1, -1):
+    for place in range((len(keys) - 1) // 2 if offered == len(keys) else 0, -1, -1):
         _sink(keys, items, place, keys[place], items[place])
         if place == 0 and key > keys[0]:
             _sink(keys, items, place, key, item)

@@ -54,8 +54,8 @@ class Walks(PathClass):
             effort = Effort(max(log(links / survivors), 0.75), 3 / span, 3 * survivors, 25 * span * survivors)
         else:
             # A path whose first part has no evidence of its own is no better than the rest of it.
-            self._roots, width = self._everywhere, 2 * min(links, _WIDEST) + 256
-            effort = Effort(0.0, 0.0, width, 2 * links + HUB * width)
+            self._roots, width = self._everywhere, min(links, 2 * _WIDEST) + 256
+            effort = Effort(0.0, 0.0, width, 2 * links + self.longest * (5 * width + 256 * HUB))
         self._effort = self._scaled(effort)
 
     def _scaled(self, effort: Effort) -> Effort:
