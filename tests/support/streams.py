@@ -16,7 +16,7 @@ from topowatchd.stream import Batch, Stream
 START = 1_800_000_000
 PERIOD = 10
 
-Record = namedtuple("Record", "topic partition offset key value")
+Record = namedtuple("Record", "topic partition offset key value timestamp", defaults=[START * 1000])
 
 
 def stream_config(**keys):
@@ -64,8 +64,9 @@ class Driver:
         self.topology = topology or self.topology
         self.stream = self._new_stream(state)
 
-    def feed(self, values, partition=0, key=b"net"):
-        records = [Record("t", partition, next(self._offsets), key, value) for value in values]
+    def feed(self, values, partition=0, key=b"net", written_at_tick=0):
+        written = (START + written_at_tick * PERIOD) * 1000
+        records = [Record("t", partition, next(self._offsets), key, value, written) for value in values]
         self.gather(self.stream.feed(Batch(("t", partition), records)))
         return self
 

@@ -45,6 +45,9 @@ class Record(Protocol):
     def key(self) -> bytes | None: ...
     @property
     def value(self) -> bytes | None: ...
+    @property
+    def timestamp(self) -> int:
+        """When it was written, in epoch milliseconds."""
 
 
 Records = Sequence[Record]

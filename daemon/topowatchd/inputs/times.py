@@ -49,7 +49,10 @@ def parse_time(time: str | float, per_second: float = 1.0) -> float:
 
 def epoch_unit(number: float) -> float:
     """Units to the second in an epoch time. For any date after 1973, its size leaves no doubt."""
-    return next((unit for unit in (1.0, 1e3, 1e6) if number < LAST_EPOCH_SECOND * unit), 1e9)
+    for unit in (1.0, 1e3, 1e6):
+        if number < LAST_EPOCH_SECOND * unit:
+            return unit
+    return 1e9
 
 
 def format_time(seconds: float) -> str:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 
 from topowatchd.config.stream import StreamConfig
-from topowatchd.inputs.records import Partition, Rejection
+from topowatchd.inputs.records import Partition, Record, Rejection
 from topowatchd.stream.progress import Progress
 from topowatchd.stream.routing import Batch
 from topowatchd.stream.state import State
@@ -22,6 +22,9 @@ class Assembler(ABC):
         self.timeline = Timeline()
         self.progress = Progress()
         self.rejections: list[Rejection] = []
+
+    def written(self, record: Record) -> float:
+        return record.timestamp / 1000 / self.period
 
     @abstractmethod
     def feed(self, batch: Batch) -> None: ...

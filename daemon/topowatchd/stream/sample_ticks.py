@@ -91,8 +91,10 @@ class SampleTicks(Assembler):
         self._pool.add(samples.compress(~dropped))
         if not dropped.all():
             self.timeline.note_timely()
-        elif self._time.most_are_late() and self.timeline.note_late(np.rint(samples["position"]).astype(int).tolist()):
-            self._forget()
+        elif self._time.most_are_late():
+            ticks = np.rint(samples["position"]).astype(int).tolist()
+            if self.timeline.note_late(ticks, self.written(points.records[sources[-1]])):
+                self._forget()
 
     def _reject(self, reason: Reason, why: str, sources: NDArray[np.intp], points: Points) -> None:
         for index in {points.records[index].offset: index for index in sources.tolist()}.values():

@@ -112,7 +112,7 @@ class SnapshotTicks(Assembler):
             self._close_in_turn(partition, tick, row[None])
         elif head is not None and tick < head and self.timeline.was_skipped(tick):
             self._reject("late", tick, record, "came after its tick was closed")
-            if self.timeline.note_late([tick]):
+            if record and self.timeline.note_late([tick], self.written(record)):
                 self._forget()
         elif tick in self._held or (head is not None and tick < head):
             self._reject("duplicate", tick, record, "already has a snapshot")

@@ -55,11 +55,16 @@ class Timeline:
     def note_timely(self) -> None:
         self._doubts.clear()
 
-    def note_late(self, ticks: Iterable[int]) -> bool:
-        """Start over, and say so, if the source has gone back to the time that the last far jump skipped."""
-        if self._far_gap is not None:
-            start, stop = self._far_gap
-            self._doubts.update(tick for tick in ticks if start <= tick < stop)
+    def note_late(self, ticks: Iterable[int], written: float) -> bool:
+        """Start over, and say so, if the stream has followed a clock that was far ahead and is now set right.
+
+        `written` is Kafka's time, as a tick, of the late records. If the stream is not far beyond that, they are
+        only history sent after the fact.
+        """
+        if self.head is None or self.head < written + FAR:
+            return False
+        start, stop = self._far_gap or (written - FAR / 2, written + FAR / 2)
+        self._doubts.update(tick for tick in ticks if start <= tick < stop and self.was_skipped(tick))
         if len(self._doubts) < _FAR_WITNESSES:
             return False
         self.head, self._far_gap, self._doubts = None, None, set()

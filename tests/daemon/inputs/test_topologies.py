@@ -154,3 +154,26 @@ def test_an_interface_with_two_peers_is_refused_only_where_it_matters(load):
 def test_a_hub_whose_line_graph_is_too_large_is_refused_before_it_is_built(load):
     with pytest.raises(InputError, match=f"{build.MAX_LINKS:,}"):
         load("".join(f"hub,n{leaf}\n" for leaf in range(5000)), signal_on="links")
+
+
+def test_the_two_ends_of_an_lldp_table_may_spell_names_and_ports_differently(load):
+    cables = "a,Gi1,B.example.net,GigabitEthernet7\nb,Gi7,a.example.net,GigabitEthernet1\nb,Gi8,c.example.net,eth0\n"
+    topology = load("device,interface,peer,peer_interface\n" + cables, signal_on="links")
+    assert {node: circuit.interfaces for node, circuit in topology.circuits.items()} == {
+        "a->b": ("a:Gi1",),
+        "b->a": ("b:Gi7",),
+        "b->c.example.net": ("b:Gi8",),
+        "c.example.net->b": ("c.example.net:eth0",),
+    }
+    assert len(topology.notes) == 2
+
+
+def test_cables_listed_once_and_names_that_only_begin_alike_stay_apart(load):
+    cables = "a,e1,b,e1\nb,e2,a,e2\nb,e3,r.x,e1\nr.x,e2,s,e1\ns,e2,s.1,e1\ns,e3,r.y,e1\n"
+    topology = load("device,interface,peer,peer_interface\n" + cables, signal_on="links")
+    assert topology.circuits["a->b"].interfaces == ("a:e1", "a:e2")
+    assert {"s->s.1", "s->r.y"} <= set(topology.nodes)
+
+
+def test_names_that_differ_only_in_case_are_pointed_out(load):
+    assert "spelled alike: 'ams', 'AMS'" in load("source,target\nams,fra\nfra,AMS\n").notes[0]

@@ -56,6 +56,16 @@ def test_the_stream_follows_a_clock_that_was_far_ahead_and_is_set_right():
     assert list(driver.ticks)[-22:] == list(range(38, 60))
 
 
+def test_so_it_does_if_the_clock_was_wrong_from_the_start():
+    assert list(fed([*range(YEAR, YEAR + 20), *range(30)]).ticks)[-22:] == list(range(8, 30))
+
+
+def test_filling_in_an_outage_afterwards_changes_nothing():
+    ticks = [*range(20), *range(5000, 5020), *range(20, 5000), *range(-3000, 0), 5020]
+    driver = assembling(ring(3)).feed(map(snapshot, ticks), written_at_tick=5020)
+    assert (len(driver.closed), driver.reasons) == (41, {"late": 7980})
+
+
 def test_sending_a_recording_with_a_long_gap_again_changes_nothing():
     recording = [*range(20), *range(YEAR, YEAR + 20)]
     driver = fed(recording * 2)

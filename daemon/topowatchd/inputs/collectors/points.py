@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -49,6 +48,7 @@ def read_points(reader: Reader, records: Records) -> Points:
     """One bad point is refused alone: the others in its record are used."""
     series, sources, times, wholes, rests, rejections = [], [], [], [], [], []
     per_second = reader.per_second
+    last_time, seconds = object(), math.nan
     for record in records:
         refused = None
         try:
@@ -59,13 +59,13 @@ def read_points(reader: Reader, records: Records) -> Points:
             points, refused = [], unreadable(error)
         for key, time, value in points:
             try:
+                if time != last_time:
+                    seconds, last_time = _seconds(time, per_second), time
+                if type(value) is str and len(value) < 30 and value.isdecimal():
+                    value = int(value)
                 whole, rest = (value, 0.0) if type(value) is int and 0 <= value < _COUNTER_LIMIT else _split(value)
-                seconds = _seconds(time, per_second)
             except Refused as error:
                 refused = error
-                continue
-            except TypeError:
-                refused = Refused("bad_time", f"time {time!r:.40} is neither a number nor text")
                 continue
             if rest == rest:  # NaN is missing
                 series.append(key)
@@ -78,10 +78,9 @@ def read_points(reader: Reader, records: Records) -> Points:
     return Points(series, sources, np.array(times), np.array(wholes, np.uint64), np.array(rests), rejections)
 
 
-@lru_cache(maxsize=256)
 def _seconds(time: Any, per_second: float | None) -> float:
     if type(time) not in (int, float, str):
-        raise Refused("bad_time", "the sample has no time")
+        raise Refused("bad_time", f"time {time!r:.40} is neither a number nor text")
     try:
         return parse_time(time, per_second or (1.0 if isinstance(time, str) else epoch_unit(time)))
     except (ValueError, OverflowError) as error:
@@ -93,7 +92,7 @@ def _split(value: Any) -> tuple[int, float]:
         return 0, math.nan
     try:
         if type(value) is str:
-            value = int(value) if value.isdecimal() else float(value)
+            value = float(value)
         elif type(value) not in (int, float):
             raise ValueError
     except ValueError:

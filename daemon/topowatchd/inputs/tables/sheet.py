@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from topowatchd.errors import InputError
 from topowatchd.inputs.files import clean, find_delimiter, problem, split_rows
+from topowatchd.inputs.numbers import AmbiguousNumber, find_decimal_mark, parse_number
 from topowatchd.inputs.records import MAX_MAGNITUDE
-from topowatchd.inputs.tables.numbers import AmbiguousNumber, find_decimal_mark, parse_number
 
 _BLOCK_CHARACTERS = 4 << 20
 _LONGEST_LINE = 64 << 20

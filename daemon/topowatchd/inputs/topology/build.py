@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import networkx as nx
 from topowatchd.errors import InputError
 from topowatchd.inputs.files import problem
 from topowatchd.inputs.names import list_names
+from topowatchd.inputs.numbers import find_decimal_mark, parse_number
 from topowatchd.inputs.topology.model import Circuit, Topology
 from topowatchd.inputs.topology.wiring import Cable, Wiring
 
@@ -55,7 +57,7 @@ def signal_on_nodes(path: Path, wiring: Wiring) -> Topology:
         notes.append(f"parallel or reverse links merged: {merged:,}")
     if loops:
         notes.append(f"self-loops dropped: {loops:,}")
-    return Topology(graph, notes=(*notes, *_shape_notes(path, graph)))
+    return Topology(graph, notes=(*notes, *_spelling_notes(wiring), *_shape_notes(path, graph)))
 
 
 def signal_on_links(path: Path, wiring: Wiring, counted_by: str) -> Topology:
@@ -97,7 +99,7 @@ def signal_on_links(path: Path, wiring: Wiring, counted_by: str) -> Topology:
         notes.append(f"directions that are the sum of a bundle's members: {bundles:,}")
     if not graph.number_of_edges():
         raise InputError(f"{path}: no two links meet at a router, so there is nothing to correlate")
-    return Topology(graph, circuits, tuple(notes))
+    return Topology(graph, circuits, (*notes, *_spelling_notes(wiring)))
 
 
 def _weight(path: Path, cable: Cable) -> float:
@@ -105,7 +107,7 @@ def _weight(path: Path, cable: Cable) -> float:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise _problem(path, cable, f"weight {text!r} can be read in two ways; write it with a point, or no separator")
     try:
-        weight = float(text.replace(",", "."))
+        weight = parse_number(text, find_decimal_mark([text], ",") if "," in text else "point")
     except ValueError:
         weight = math.nan
     if not 0 < weight < math.inf:
@@ -125,6 +127,13 @@ def _check_size(path: Path, nodes: int, links: int) -> None:
             f"{path}: {nodes:,} signals with {links:,} links between them; "
             f"a stream takes {MAX_NODES:,} and {MAX_LINKS:,}, so split it into several"
         )
+
+
+def _spelling_notes(wiring: Wiring) -> list[str]:
+    spellings = {node: unicodedata.normalize("NFKC", node).casefold().rstrip(".") for node in wiring.nodes}
+    uses = Counter(spellings.values())
+    alike = sorted((node for node in wiring.nodes if uses[spellings[node]] > 1), key=spellings.__getitem__)
+    return [f"these are kept apart, though they are spelled alike: {list_names(alike, limit=6)}"] if alike else []
 
 
 def _shape_notes(path: Path, graph: "nx.Graph[str]") -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from topowatchd.errors import InputError
 from topowatchd.inputs.files import clean, find_delimiter, heading, is_remark, problem, split_rows
+from topowatchd.inputs.topology.lldp import reconcile
 from topowatchd.inputs.topology.wiring import Cable, Wiring
 
 Row = tuple[int, list[str]]
@@ -35,7 +36,7 @@ def read_edge_list(path: Path, text: str) -> Wiring:
         start, columns = _without_header(path, rows)
     width = len(header) if header else None
     for line, cells in rows[start:]:
-        if cells == header or not "".join(cells).strip("-=+:"):
+        if cells == header or not "".join(cells).strip("-=+:`"):
             continue
         if width and any(cells[width:]):
             raise problem(path, line, f"{len(cells)} cells under {width} headings; quote a name that has a separator")
@@ -45,9 +46,9 @@ def read_edge_list(path: Path, text: str) -> Wiring:
         )
         if source and target:
             wiring.connect(Cable(source, target, source_port, target_port, weight or None, line))
-        elif source or target:
+        elif (source or target) and not weight:  # with a weight, it is a row of totals
             wiring.nodes.setdefault(source or target)
-    return wiring
+    return reconcile(wiring) if any(cable.source_port for cable in wiring.cables) else wiring
 
 
 def _rows(path: Path, lines: list[str]) -> list[Row]:
@@ -80,7 +81,7 @@ def _find_header(rows: list[Row]) -> tuple[int, list[int]]:
             ends = {cells[found[0][0]], cells[found[1][0]]}
             # `a,b` and `router1,router2` are titles only if they are not used as names.
             others = (other for _, other in rows if set(other) != set(cells))
-            if ends == {"source", "target"} or (len(rows) > 1 and all(map(ends.isdisjoint, others))):
+            if ends == {"source", "target"} or any(found[2:]) or (len(rows) > 1 and all(map(ends.isdisjoint, others))):
                 return index + 1, [columns[0] if columns else 1 << 30 for columns in found]
     return 0, []
 
@@ -92,7 +93,9 @@ def _without_header(path: Path, rows: list[Row]) -> tuple[int, list[int]]:
     advice = "put the header `source,target` or `device,interface,peer,peer_interface` above the links"
     uses = Counter(name for _, cells in rows for name in cells[:2] if name)
     line, first = rows[0]
-    if all(uses[name] <= 1 for name in first[:2]) and sum(count > 1 for count in uses.values()) > len(uses) / 4:
+    titled = any(heading(cell) in ("source", "target", "device", "peer") for cell in first)
+    connected = sum(count > 1 for count in uses.values()) > len(uses) / 4
+    if all(uses[name] <= 1 for name in first[:2]) and (titled or connected):
         raise problem(path, line, f"cannot tell whether {' '.join(first)[:80]!r} is a title or a link; {advice}")
     for line, cells in rows:
         if any(cells[3:]) or (cells[2:] and not re.fullmatch(r"[-+\d.,eE]*", cells[2])):
