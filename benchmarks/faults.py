@@ -1,6 +1,6 @@
 """Does the alarm topic hold exactly the alarms of an undisturbed run, after crashes, outages and rebalances?
 
-PYTHONPATH=tests .venv/bin/python benchmarks/faults.py
+Run it with `make faults`.
 """
 
 import shutil

@@ -1,6 +1,6 @@
 """Is the daemon's memory flat over a million snapshots from real Kafka, with incidents and bad records among them?
 
-PYTHONPATH=tests .venv/bin/python benchmarks/memory.py
+Run it with `make memory`.
 """
 
 import tempfile

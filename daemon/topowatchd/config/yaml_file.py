@@ -43,7 +43,9 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         place = f"line {mark.line + 1}, column {mark.column + 1}" if (mark := error.problem_mark) else "at the end"
-        problem = re.sub(r" (alias|tag) '.*", r" \1", ", ".join(filter(None, [error.context, error.problem])))
+        problem = re.sub(r" (alias|tag) '.*", r" \1", str(error.problem))
+        if error.context_mark:
+            problem += f" ({error.context} that starts on line {error.context_mark.line + 1})"
         raise InputError(f"{path}, {place}: {problem}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path}: not UTF-8 text at position {error.position}: {error.reason}") from None

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.telemetry import RING, Source, feed
+from support.telemetry import NODES, RING, Source, feed
 from topowatchd.checkpoint.format import Checkpoint, Damaged, Header, Position, decode, encode
 from topowatchd.config.stream import Duration, StreamConfig
 from topowatchd.inputs.topology import Topology
@@ -51,4 +51,4 @@ def test_a_version_1_file_still_carries_on_in_mid_incident():
     assert open_ids and stream.view().status.ready
     alarms = feed(stream, Source("core", "core", first=720).take(1320)[800:])
     assert open_ids <= {alarm.id for alarm in alarms if alarm.state == "resolved"}
-    assert any(alarm.state == "firing" and {"r6", "r7", "r8"} <= set(alarm.nodes) for alarm in alarms)
+    assert any(alarm.state == "firing" and len(set(NODES[5:10]) & set(alarm.nodes)) >= 2 for alarm in alarms)

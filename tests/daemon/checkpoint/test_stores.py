@@ -9,7 +9,7 @@ from topowatchd.checkpoint.directory import DirectoryStore
 from topowatchd.checkpoint.store import Entry
 from topowatchd.checkpoint.topic import TopicStore
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.transport import KafkaTransport, Message
+from topowatchd.transport import KafkaTransport, Message, Outage
 
 LARGE = random.Random(0).randbytes(5 << 20)
 COMPACTED_AT_ONCE = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.01"}
@@ -57,9 +57,9 @@ def test_both_slots_outlast_compaction_and_an_aborted_write(broker, transport):
     store = topic_store(transport, topic)
     for number in range(4):
         store.write([Entry("core", number % 2, LARGE[number : 1 << 20])], {})
-    with pytest.raises(ZeroDivisionError), transport.transaction({}) as send:
+    with pytest.raises(Outage), transport.transaction({}) as send:
         send([Message(topic, store._key("core", 1, 0), b"never committed", 1)])
-        raise ZeroDivisionError
+        raise Outage("in mid-write")
 
     def compacted():
         store.write([Entry("other", 0, b"rolls the segment")], {})

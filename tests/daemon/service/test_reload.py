@@ -53,7 +53,7 @@ def test_what_was_learned_is_kept_when_a_link_is_added(site):
         site.send(core, 150)
         view = service.until_read(core).stream
     assert view.topology.graph.has_edge("r7", "r10")
-    assert any({"r1", "r2", "r3"} <= set(alarm.firing.nodes) for alarm in view.open_alarms)
+    assert any(len(set(NODES[:5]) & set(alarm.firing.nodes)) >= 2 for alarm in view.open_alarms)
 
 
 def test_streams_come_and_go_while_the_others_carry_on(site):

@@ -1,5 +1,6 @@
 """One contract for both transports."""
 
+import random
 import time
 import uuid
 from contextlib import ExitStack, closing
@@ -8,7 +9,7 @@ import pytest
 
 from support.waiting import wait_for
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.transport import Fenced, KafkaTransport, MemoryBroker, MemoryTransport, Message, Outage
+from topowatchd.transport import Fenced, KafkaTransport, MemoryBroker, MemoryTransport, Message, Outage, Refused
 from topowatchd.transport.placement import home_partition
 from topowatchd.transport.protocol import Assignment, Claim
 
@@ -173,3 +174,12 @@ def test_works_again_after_close(transport, topic):
     transport.close()
     transport.send([Message(topic, None, b"again", 0)])
     assert values(transport, (topic, 0)) == [b"again"]
+
+
+def test_kafka_takes_a_large_record_if_it_compresses_and_refuses_it_otherwise(broker):
+    topic, text = broker.new_topic(), b'"a-long-node-name",' * 200_000
+    with closing(KafkaTransport(KafkaConfig(brokers=broker.address))) as transport:
+        with pytest.raises(Refused, match=f"2,097,152 bytes .* max.message.bytes on {topic}"):
+            transport.send([Message(topic, b"k", random.Random(0).randbytes(2 << 20))])
+        transport.send([Message(topic, b"k", text)])
+        assert values(transport, (topic, 0)) == [text]

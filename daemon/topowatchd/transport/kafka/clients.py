@@ -1,6 +1,7 @@
 """Opens kafka-python's clients with safe settings as they are needed, and closes them together."""
 
 import ssl
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -55,10 +56,9 @@ def _abandon(producer: Any) -> None:
 
 
 class Clients:
-    """The connections of one attempt to work with the brokers."""
-
-    def __init__(self, config: KafkaConfig, transactional_id: str) -> None:
-        self._transactional_id = transactional_id
+    def __init__(self, config: KafkaConfig) -> None:
+        # The same over reconnections, so that the broker aborts at once what the last connection left open.
+        self._transactional_id = f"{config.group}.{uuid.uuid4().hex}"
         self._config = config
         self._closers: list[Callable[[], object]] = []
 
@@ -121,6 +121,11 @@ class Clients:
 
     @cached_property
     def producer(self) -> KafkaProducer:
+        return self._producer()
+
+    @cached_property
+    def compressing(self) -> KafkaProducer:
+        """With the one codec that every client can read."""
         return self._producer(compression_type="gzip")
 
     @cached_property
@@ -133,6 +138,10 @@ class Clients:
         return producer
 
     def close(self) -> None:
+        """Any that is used afterwards is opened anew."""
+        for name, member in vars(Clients).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
         while self._closers:
             with suppress(Exception):
                 within(2 * _CLOSE_SECONDS, self._closers.pop())

@@ -19,7 +19,6 @@ _LASTING = (
     errors.AuthorizationError,
     errors.SaslAuthenticationFailedError,
     errors.UnsupportedSaslMechanismError,
-    errors.MessageSizeTooLargeError,
     errors.InvalidTopicError,
     errors.InvalidSessionTimeoutError,
     errors.InconsistentGroupProtocolError,

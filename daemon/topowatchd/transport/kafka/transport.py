@@ -2,7 +2,6 @@
 
 import gc
 import time
-import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -32,6 +31,7 @@ _REQUEST_MS = REQUEST_SECONDS * 1000
 # The cleaner leaves the newest segment alone, and by default that is a week of checkpoints.
 _COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(128 << 20)}
 _ABORT_SWEEP_SECONDS = 10
+_USUAL_RECORD_LIMIT = 1_000_000
 _OPERATIONS = frozenset({"READ", "WRITE"})
 
 
@@ -39,9 +39,8 @@ class KafkaTransport:
     def __init__(self, config: KafkaConfig) -> None:
         take_over_client_log()
         self._config = config
-        # The same over reconnections, so that the broker aborts at once what the last connection left open.
-        self._transactional_id = f"{config.group}.{uuid.uuid4().hex}"
-        self._clients = Clients(config, self._transactional_id)
+        self._clients = Clients(config)
+        self._writers = Clients(config)
         self._membership: Membership | None = None
 
     @property
@@ -71,14 +70,25 @@ class KafkaTransport:
             raise Refused(f"Kafka: may not read the settings of topic {topic}; grant DescribeConfigs on it")
         return bool(settings["cleanup.policy"]["value"] == "compact")
 
-    @translated()
+    @contextmanager
+    def _writing(self) -> Iterator[Clients]:
+        """A producer that has been refused one record fails all later ones, so it is replaced."""
+        try:
+            with translated():
+                yield self._writers
+        except Refused:
+            self._writers.close()
+            raise
+
     def send(self, messages: Sequence[Message]) -> list[int]:
-        return _deliver(self._clients.producer, messages)
+        oversized = any(len(message.value or b"") > _USUAL_RECORD_LIMIT for message in messages)
+        with self._writing() as writers:
+            return _deliver(writers.compressing if oversized else writers.producer, messages)
 
     @contextmanager
     def transaction(self, offsets: Mapping[Partition, int]) -> Iterator[Send]:
-        with translated():
-            producer = self._clients.transactional
+        with self._writing() as writers:
+            producer = writers.transactional
             producer.begin_transaction()
             try:
                 yield partial(_deliver, producer)
@@ -161,7 +171,8 @@ class KafkaTransport:
 
     def close(self) -> None:
         self._clients.close()
-        self._clients, self._membership = Clients(self._config, self._transactional_id), None
+        self._writers.close()
+        self._membership = None
         # The sockets of failed attempts are closed only by the collector, which a quiet outage may never set off.
         gc.collect()
 
@@ -185,8 +196,12 @@ def _as_topic(described: dict[str, Any]) -> Topic:
 
 
 def _deliver(producer: KafkaProducer, messages: Sequence[Message]) -> list[int]:
-    receipts: list[Any] = [
-        producer.send(message.topic, message.value, message.key, list(message.headers), message.partition)
-        for message in messages
-    ]
-    return [receipt.get(REQUEST_SECONDS).offset for receipt in receipts]
+    try:
+        receipts: list[Any] = [
+            producer.send(message.topic, message.value, message.key, list(message.headers), message.partition)
+            for message in messages
+        ]
+        return [receipt.get(REQUEST_SECONDS).offset for receipt in receipts]
+    except errors.MessageSizeTooLargeError as error:
+        size, topic = max((len(message.value or b""), message.topic) for message in messages)
+        raise Refused(f"Kafka: a record of {size:,} bytes is too large; raise max.message.bytes on {topic}") from error
