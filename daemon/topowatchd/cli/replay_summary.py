@@ -9,6 +9,8 @@ from rich.text import Text
 from topowatchd.inputs.times import format_duration, parse_time
 from topowatchd.stream import AlarmRecord, StreamView
 
+_FEWEST_TICKS = 8
+
 
 def printable(text: str) -> str:
     """Names from files and records may hold control characters."""
@@ -37,13 +39,9 @@ def summarise(view: StreamView, alarms: Sequence[AlarmRecord]) -> Iterator[str]:
     )
     if refused := [f"{count:,} {reason}" for reason, count in view.rejected.items() if count]:
         yield f"Rows left out: {', '.join(refused)}."
-    if not alarms and not status.ready and status.learned_ticks <= status.warm_up_ticks:
-        yield (
-            f"The recording is too short for warm-up, so nothing was tested: the baseline needs up to "
-            f"{status.warm_up_ticks:,} ticks with data, and got {status.learned_ticks:,}."
-            if status.warm_up_ticks
-            else "The recording is too short, so nothing was tested."
-        )
+    if not alarms and not status.ready and ticks <= max(status.warm_up_ticks, _FEWEST_TICKS):
+        needs = f": the baseline needs up to {status.warm_up_ticks:,} ticks" if status.warm_up_ticks else ""
+        yield f"The recording is too short for warm-up, so nothing was tested{needs}."
         return
     if ticks < 2 * status.warm_up_ticks:
         yield f"The recording is short: warm-up, which raises no alarms, takes up to {status.warm_up_ticks:,} ticks."

@@ -21,5 +21,8 @@ def increases(
     steps[fell & (whole_before < 1 << 32)] &= np.uint64(0xFFFF_FFFF)
     increase = steps + (rest - rest_before)
     rates = np.where(np.isnan(seconds), known_rates, increase / seconds)
+    rates[(steps >= 1 << 63) & ~np.isnan(seconds)] = (
+        np.nan
+    )  # a reset beyond doubt, which must not make the next fall look plausible
     wrapped = (increase > 0) & (rates <= _PLAUSIBLE_SURGE * np.roll(rates, 1, axis=0))
     return np.where((fell & ~wrapped) | np.isnan(seconds), np.nan, increase), rates

@@ -33,7 +33,7 @@ class SnapshotTicks(Assembler):
         super().__init__(config)
         self._topology = topology
         self._decoder = SnapshotDecoder(topology, unknown)
-        self._row_bytes = 8 * len(topology.nodes) + 500
+        self._row_bytes = 32 * len(topology.nodes) + 500  # with the record that it came in
         self._previous = (math.nan, math.nan)
         self._unkeyed = False
         self._forget()

@@ -133,6 +133,7 @@ REPEATED_HOUR = "time,r0\n" + "".join(f"2026-10-25 0{at},{n}\n" for n, at in enu
     ("text", "message"),
     [
         ("", "the file is empty"),
+        ("x,r0\n5,1\n3,1\n9,1\n", "line 1: cannot tell which column holds the time"),
         ("time,r0\n", "no rows of data"),
         ("time,r0\n0,1\n", "one row does not show the period"),
         (wide().encode("utf-16"), "not UTF-8"),

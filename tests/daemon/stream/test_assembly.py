@@ -70,6 +70,10 @@ def test_a_reset_costs_one_tick(top):
     assert one_series([top, top + 100, top + 200, 30, 130]) == [10, 10, None, 10]
 
 
+def test_two_resets_in_a_row_are_no_wrap():
+    assert one_series([2**40, 2**40 + 100, 50, 20, 120]) == [10, None, None, 10]
+
+
 def test_a_lost_sample_is_not_averaged_over():
     assert one_series([0, 100, None, 900, 1000]) == [10, None, None, 10]
 

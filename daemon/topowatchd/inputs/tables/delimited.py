@@ -46,9 +46,15 @@ class DelimitedTable:
         if "date" in named and any(re.match(r"\d\d?:", time) for time in times):
             return [named["date"], named["time"]]
         ranked = sorted(named, key=lambda title: (title in ("date", "tick"), named[title]))
-        if not free:
-            raise problem(self._path, self._sheet.header_line, "no column holds the time; add one named `time`")
-        return [named[ranked[0]] if ranked else free[0]]
+        if ranked:
+            return [named[ranked[0]]]
+        # A first column under any other title will do, unless it holds numbers in no order.
+        numbers = [float(cells[0]) for _, cells in self._sheet.sample if re.fullmatch(r"-?\d+(\.\d+)?", cells[0])]
+        if 0 not in free or numbers not in (sorted(numbers), sorted(numbers, reverse=True)):
+            raise problem(
+                self._path, self._sheet.header_line, "cannot tell which column holds the time; name it `time`"
+            )
+        return [0]
 
     def _all_dates(self) -> Iterator[str]:
         with open_text(self._path) as (file, _):
