@@ -12,10 +12,12 @@ if TYPE_CHECKING:
         longest_run_test,
         pair_count_test,
     )
+    from topowatch.path.planning import Plan
 
 __all__ = [
     "LowerBound",
     "PathResult",
+    "Plan",
     "SnapshotTest",
     "likelihood_ratio_test",
     "longest_run_test",
@@ -28,5 +30,5 @@ def __getattr__(name: str) -> object:
     # The options live in this package too, and reading a config should not wait for numba to load.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "bounds" if name in ("LowerBound", "lower_bound") else "functions"
+    module = {"LowerBound": "bounds", "lower_bound": "bounds", "Plan": "planning"}.get(name, "functions")
     return getattr(import_module(f"{__name__}.{module}"), name)

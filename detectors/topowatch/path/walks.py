@@ -116,10 +116,12 @@ class Walks(PathClass):
 
     def stretches(self, path: Ints) -> list[Stretch]:
         paid = self._costs[path].cumsum().tolist()
+        may_start = (np.isin(path, self._starts) | (len(self._starts) == 0)).tolist()
         return [
             Stretch(start, stop, self._price + paid[stop - 1] - paid[start])
-            for start in range(1 if len(self._starts) else len(path))
+            for start in range(len(path))
             for stop in range(start + self._fewest, min(start + self.longest, len(path)))
+            if may_start[start] or may_start[stop]
         ]
 
     def sample(self, nodes: int, count: int, rng: np.random.Generator) -> Ints:

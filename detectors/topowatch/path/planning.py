@@ -1,0 +1,221 @@
+"""How soon a monitor's path tests will see an incident, and what no test can see.
+
+Only the nodes of an incident are simulated. All the rest of the graph does is to set the thresholds and the price
+of each path, and those are read from the configured tests, so a forecast takes about as long on any graph.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from math import inf, nan
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from topowatch.arrays import Floats, Ints
+from topowatch.baseline.learned import Learned
+from topowatch.network import Network
+from topowatch.options import DEFAULT_DETECTORS, DetectorOptions, checked_detectors
+from topowatch.path.bounds import bound_for
+from topowatch.path.classes import PathClass
+from topowatch.path.options import LONGEST_PATH, PathOptions, PathScan
+from topowatch.path.snapshot_scan import SnapshotScan
+from topowatch.path.tails import Tail, least_sums, normal_tail
+from topowatch.path.windowed import WindowedPathScan
+from topowatch.scan import BLOCK, Cover
+from topowatch.watch import build_watches
+from topowatch.windows.correlations import LAG
+from topowatch.windows.scoring import MEMORY
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_TRIALS = 128
+_PHASES = 64
+"""Incidents start at this many different ticks, so that they meet each window's looks at every phase."""
+
+
+class _Looks(NamedTuple):
+    """One test's link scores, as looks by links by trials. Each look sees the rows before its tick."""
+
+    ticks: Ints
+    scores: Floats
+    tail: Tail
+    floor: float
+
+
+class _Planned(NamedTuple):
+    options: PathOptions
+    scan: WindowedPathScan | SnapshotScan
+    floors: Floats
+
+
+class Plan:
+    """Takes a `Monitor`'s arguments. Incidents are the paper's, on white noise, where thresholds stay at their floors.
+
+    >>> import networkx as nx
+    >>> plan = Plan(nx.cycle_graph(100), 10_000)
+    >>> plan.delay(nodes=8, psi=0.5) < plan.delay(nodes=8, psi=0.2) < plan.delay(nodes=8, psi=0.01)
+    True
+    """
+
+    def __init__(
+        self,
+        graph: "nx.Graph[Any]",
+        false_alarm_every: float = 10_000,
+        *,
+        detectors: Sequence[str | DetectorOptions] = DEFAULT_DETECTORS,
+        baseline: str = "learned",
+    ) -> None:
+        if not 0 < false_alarm_every < inf:
+            raise ValueError(f"false_alarm_every must be a positive number, not {false_alarm_every!r}")
+        network, self._learned = Network(graph), baseline == "learned"
+        named = {options.name: options for options in checked_detectors(network, detectors, baseline)}
+        self._planned = [
+            _Planned(options, watch.scan, watch.thresholds.floors)
+            for watch in build_watches(
+                network, list(named.values()), 1 / false_alarm_every, self._learned, lambda: False
+            )
+            if isinstance(watch.scan, WindowedPathScan | SnapshotScan)
+            and isinstance(options := named[watch.detector], PathOptions)
+        ]
+        if not self._planned:
+            raise ValueError("there is no path test among the detectors, so there is nothing to plan")
+        window = max(test.window for planned in self._planned for test in planned.scan.tests)
+        self.horizon = max(2 * window, 256)
+        """The longest delay that is forecast, in ticks."""
+        self._history = max(window, int(MEMORY) * self._learned) // _PHASES * _PHASES + _PHASES
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        """A few lengths of path, in nodes, that span what the tests search."""
+        options = self._planned[0].options
+        if len(options.routes):
+            lengths = np.unique([len(route) for route in options.routes])
+            return sorted({int(length) for length in np.quantile(lengths, [0, 1 / 3, 2 / 3, 1], method="nearest")})
+        longest = self._planned[0].scan.paths.longest
+        return sorted({max(round(longest * third / 3), options.shortest) for third in range(4)})
+
+    @cached_property
+    def correlations(self) -> list[float]:
+        """A few correlations that span what the tests can see."""
+        windowed = any(isinstance(planned.options, PathScan) for planned in self._planned)
+        sizes = [0.1, 0.15, 0.2, 0.3, 0.5, 0.8] if windowed else [0.99, 0.999, 0.9999, 0.99999]
+        return [self._planned[0].options.signs[0] * size for size in sizes]
+
+    def hidden_below(self, nodes: int) -> float:
+        """The correlation below which any test of `horizon` ticks has a risk of 1/2. NaN if there is no such path."""
+        bounds = (bound_for(planned.scan.paths, _checked(nodes)) for planned in self._planned)
+        return next((bound.hidden_below(self.horizon) for bound in bounds if bound), nan)
+
+    def delay(self, nodes: int, psi: float) -> float:
+        """The median ticks from onset to alarm: infinite beyond `horizon`, and NaN if there is no such path."""
+        return self.delays(nodes, [psi])[0]
+
+    def delays(self, nodes: int, correlations: Sequence[float]) -> list[float]:
+        """`delay` for each of several correlations, on the same paths and noise."""
+        if not all(-1 < psi < 1 for psi in correlations):
+            raise ValueError(f"a correlation must be between -1 and 1, not {max(correlations, key=abs)!r}")
+        rng = np.random.default_rng(0)
+        samples = (planned.scan.paths.sample(_checked(nodes), _TRIALS, rng) for planned in self._planned)
+        if (paths := next((sample for sample in samples if len(sample)), None)) is None:
+            return [nan] * len(correlations)
+        paths = np.resize(paths, (_TRIALS, nodes))
+        prices = [_prices(planned.scan.paths, paths) for planned in self._planned]
+        noise = rng.standard_normal((self._history + _PHASES + self.horizon, nodes, _TRIALS), np.float32)
+        onsets, medians = self._history + np.arange(_TRIALS) % _PHASES, []
+        for psi in correlations:
+            local, steady = self._errors(_with_incidents(noise, onsets, psi))
+            first = np.full(_TRIALS, inf)
+            for planned, price in zip(self._planned, prices, strict=True):
+                # Once most incidents have been seen, later looks cannot move the median.
+                for looks in self._looks(planned, local, steady, 1.0 if psi >= 0 else -1.0):
+                    useful = int(np.searchsorted(looks.ticks, self._history + _PHASES + np.median(first), "right"))
+                    first = np.minimum(first, _first_alarms(looks, useful, price, onsets))
+            median = float(np.median(first))
+            medians.append(median if median <= self.horizon else inf)
+        return medians
+
+    def _errors(self, signal: Floats) -> tuple[Floats, Floats]:
+        if not self._learned:
+            return signal, signal
+        rows, errors = signal.reshape(len(signal), -1), np.empty((2, len(signal), signal[0].size), np.float32)
+        baseline = Learned(rows.shape[1], None, 0.0)
+        for stop in range(BLOCK, len(rows) + 1, BLOCK):
+            found = baseline.errors(rows[stop - BLOCK : stop].astype(float), Cover((), stop))
+            errors[0, stop - BLOCK : stop], errors[1, stop - BLOCK : stop] = found.local, found.steady
+        errors[np.isnan(errors)] = 0
+        return errors[0].reshape(signal.shape), errors[1].reshape(signal.shape)
+
+    def _looks(self, planned: _Planned, local: Floats, steady: Floats, sign: float) -> Iterator[_Looks]:
+        options, scan, floors = planned
+        if isinstance(scan, SnapshotScan):
+            rows = steady[self._history :]
+            ticks = self._history + 1 + np.arange(len(rows))
+            for statistic, floor in zip(scan.statistics, floors, strict=True):
+                if statistic.sign == sign:
+                    yield _Looks(ticks, statistic.scores(rows[:, :-1], rows[:, 1:]), statistic.tail, floor)
+            return
+        assert isinstance(options, PathScan)
+        blocks = local.reshape(-1, BLOCK, *local.shape[1:])
+        products, squares = _running(blocks[:, :, :-1], blocks[:, :, 1:]), _running(blocks, blocks)
+
+        def correlations(stops: Ints, starts: Ints) -> Floats:
+            energy = squares[stops // BLOCK] - squares[starts // BLOCK]
+            cross: Floats = products[stops // BLOCK] - products[starts // BLOCK]
+            return cross / np.sqrt(energy[:, :-1] * energy[:, 1:])
+
+        for number, (test, floor) in enumerate(zip(scan.tests, floors, strict=True)):
+            if options.signs[number % len(options.signs)] != sign:
+                continue
+            ticks = np.arange((self._history // test.stride + 1) * test.stride, len(local) + 1, test.stride)
+            change, samples = correlations(ticks, ticks - test.window), test.window - 1.5
+            if self._learned:
+                change -= correlations(ticks - LAG, np.maximum(ticks - LAG - int(MEMORY), 0))
+                samples /= 1 + samples / float(MEMORY)
+            scores = sign * np.sign(change) * np.sqrt(-samples * np.log1p(-np.minimum(change**2, 0.99)))
+            scores[np.abs(change) < options.least_change] = np.nan
+            yield _Looks(ticks, scores, normal_tail(scan.paths.longest), floor)
+
+
+def _checked(nodes: int) -> int:
+    if not 2 <= nodes <= LONGEST_PATH:
+        raise ValueError(f"a path has from 2 to {LONGEST_PATH} nodes, not {nodes}")
+    return nodes
+
+
+def _with_incidents(noise: Floats, onsets: Ints, psi: float) -> Floats:
+    signal, first = noise.copy(), onsets.min()
+    strength = np.float32(psi) * (np.arange(first, len(noise))[:, None] >= onsets)
+    rest = np.sqrt(1 - strength**2)
+    for node in range(1, noise.shape[1]):
+        signal[first:, node] = strength * signal[first:, node - 1] + rest * noise[first:, node]
+    return signal
+
+
+def _running(a: Floats, b: Floats) -> Floats:
+    """Row k holds the sums of a x b over the first k blocks."""
+    sums = np.einsum("ktnr,ktnr->knr", a, b)
+    return np.concatenate([np.zeros_like(sums[:1]), sums.cumsum(axis=0)])
+
+
+def _prices(paths: PathClass, planted: Ints) -> dict[tuple[int, int], Floats]:
+    """For each stretch of links, its price in each trial; infinite where it is no member of the class."""
+    prices: dict[tuple[int, int], Floats] = {}
+    for trial, path in enumerate(planted):
+        for start, stop, price in paths.stretches(path):
+            if (start, stop) not in prices:
+                prices[start, stop] = np.full(len(planted), inf)
+            prices[start, stop][trial] = price
+    return prices
+
+
+def _first_alarms(looks: _Looks, useful: int, prices: dict[tuple[int, int], Floats], onsets: Ints) -> Floats:
+    """Each trial's ticks from its onset to the first look at which some stretch is above the threshold."""
+    scores = np.nan_to_num(looks.scores[:useful], nan=-1e6)
+    sums = np.concatenate([np.zeros_like(scores[:, :1]), scores], axis=1).cumsum(axis=1, dtype=float)
+    fired = np.zeros((useful, len(onsets)), bool)
+    for (start, stop), price in prices.items():
+        fired |= sums[:, stop] - sums[:, start] > least_sums(looks.tail, stop - start, looks.floor + price)
+    delays = looks.ticks[:useful, None] - 1.0 - onsets
+    first: Floats = delays.min(axis=0, where=fired & (delays >= 0), initial=inf)
+    return first
