@@ -49,11 +49,15 @@ def returns_data(demo, query):
 
 def test_the_demo_finds_both_incidents_with_default_settings(demo):
     assert demo.url in demo.said
-    alarms = json.loads(get(demo.url + "api/alarms")[1])
+
+    def is_served(incident):
+        alarms = json.loads(get(demo.url + "api/alarms")[1])
+        return any(alarm["detector"] == incident.detector and incident.is_placed_by(alarm["nodes"]) for alarm in alarms)
+
     for incident in OPENING:
         assert re.search(f"planted +{incident.describe()}", demo.said)
         assert re.search(f"found +{incident.detector} alarm", demo.said), demo.said
-        assert any(alarm["detector"] == incident.detector and incident.is_placed_by(alarm["nodes"]) for alarm in alarms)
+    wait_for(lambda: all(map(is_served, OPENING)), "both alarms to be served")
 
 
 def test_every_query_of_the_dashboard_returns_data(demo):

@@ -81,13 +81,13 @@ def test_each_planted_path_pages_once_and_names_its_nodes(broker, tmp_path):
             assert "<script>{{.}}" in annotations["summary"]
             assert f'id="alarm-{labels["id"]}"' in get(annotations["link"])[1]
 
-            links = scraper.query(f'topowatch_alarm_link{{id="{labels["id"]}"}}')
+            links = wait_for(lambda: scraper.query(f'topowatch_alarm_link{{id="{labels["id"]}"}}'), "its links")
             named = {frozenset((link["source"], link["target"])) for link in links}
             assert len(named & set(map(frozenset, pairwise(LASTING.nodes)))) >= 2
 
         # Restarted in mid-incident. The second path then comes and goes in one burst of records.
         with daemon(config_file, scraper):
-            assert scraper.query(f'topowatch_alarm_open{{id="{labels["id"]}"}} == 1')
+            wait_for(lambda: scraper.query(f'topowatch_alarm_open{{id="{labels["id"]}"}} == 1'), "the same alarm")
             send_until(2400)
             wait_for(lambda: pages(BRIEF), "the second page")
             wait_for(lambda: scraper.query("topowatch_alarms_active == 0"), "both alarms to end")

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from topowatchd.config.kafka import is_address
 from topowatchd.demo import script
 from topowatchd.demo.stage import ALARM_TOPIC, TOPIC, Stage, demo_config, load_detectors
 from topowatchd.transport import Outage
@@ -24,6 +25,8 @@ COLOURS = {"planted": "yellow", "found": "green", "also": "cyan", "missed": "red
 @click.option("--once", is_flag=True, help="Stop after the first two incidents, with status 1 if one was missed.")
 def demo(listen: str, brokers: str | None, once: bool) -> None:
     """Watch a simulated backbone, plant incidents in it, and say which were found."""
+    if not is_address(listen, needs_port=True):
+        raise click.UsageError("--listen must be written HOST:PORT, such as 127.0.0.1:9477")
     logging.getLogger().setLevel(logging.WARNING)
     with TemporaryDirectory(prefix="topowatch-demo-") as directory:
         stage = Stage(demo_config(listen, brokers, Path(directory)), _say, in_memory=not brokers, once=once)

@@ -60,7 +60,10 @@ def learned_condition(stream: StreamView) -> Condition:
         return Condition("forwarding", "it assembles snapshots for another topic, and raises no alarms")
     if status.ready:
         return Condition("watching")
-    return Condition("learning" if is_learning(stream) else "not ready", status.reason)
+    if is_learning(stream):
+        left = (status.warm_up_ticks - status.learned_ticks) * stream.period
+        return Condition("learning", f"{status.reason}; it needs up to {format_duration(left)} more of data")
+    return Condition("not ready", status.reason)
 
 
 def is_learning(stream: StreamView) -> bool:

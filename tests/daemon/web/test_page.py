@@ -106,7 +106,7 @@ def test_a_link_leads_to_its_own_alarm_even_after_it_ended(page, daemon):
         (lambda: service_view(), "Standing by", "Other replicas"),
         (lambda: service_view(connected=False, broker_error="timed out"), "Not watching", "timed out"),
         (lambda: service_view(owned(stream_view()), heartbeat=time.time() - 999), "Not watching", "stuck"),
-        (lambda: service_view(owned(stream_view(status=LEARNING))), "Not yet watching core", "Learning"),
+        (lambda: service_view(owned(stream_view(status=LEARNING))), "Not yet watching core", "up to 50m more"),
         (lambda: service_view(owned(stream_view(), last_snapshot=time.time() - 999)), "Not watching core", "No data"),
         (lambda: service_view(owned(stream_view()), failed("edge", "no room")), "Not watching edge", "no room"),
     ],

@@ -77,5 +77,5 @@ def _which(rows: list[Row]) -> str:
 
 def _why(rows: list[Row]) -> str:
     if len(rows) == 1:
-        return f"{rows[0].condition.state.capitalize()}: {rows[0].condition.reason}"
+        return f"{rows[0].condition.state.capitalize()} · {rows[0].condition.reason}"
     return listed([f"{row.owned.name} ({row.condition.state})" for row in rows])
