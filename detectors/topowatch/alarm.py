@@ -52,3 +52,5 @@ class Status:
     """One for each detector, by name."""
     warm_up_ticks: int = 0
     """The learned ticks by which a stream with enough data is ready."""
+    capped: tuple[str, ...] = ()
+    """Detectors whose last search hit its cap on work, and may have missed something."""

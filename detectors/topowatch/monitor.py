@@ -172,7 +172,8 @@ class Monitor:
             reason = "too few recent values to fill a window"
         else:
             reason = ""
-        return Status(not reason, reason, learned, float(self._baseline.missing_share[0]), readings, self._warm_up)
+        capped = tuple(watch.detector for watch in self._watches if watch.scan.capped)
+        return Status(not reason, reason, learned, self._baseline.missing_share.item(), readings, self._warm_up, capped)
 
     def _slots(self) -> Slots:
         slots = {

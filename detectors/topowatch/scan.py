@@ -14,6 +14,10 @@ BLOCK = 8
 """Snapshots are processed this many at a time, unless a scan looks at every tick."""
 
 
+PATH_RANK = 0
+"""The rank of path scans. Named suspects come before it, and scans that know less after it."""
+
+
 class Errors(NamedTuple):
     """What the baseline could not forecast, as float32 with a row per tick. NaN is missing."""
 
@@ -95,6 +99,8 @@ class Scan(ABC):
     """Unique among a detector's scans; it names the scan's state."""
     rank: int
     """How vague its alarms are. An alarm covers its place for scans of the same or a higher rank."""
+    capped = False
+    """Whether its last look hit a cap on work, and may have missed something."""
     tests: Sequence[Test]
     share: float = 1.0
     """Its weight among the scans of its detector."""

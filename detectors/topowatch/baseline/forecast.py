@@ -168,8 +168,8 @@ def forecast(
     """Write both kinds of error for `rows`, and learn from them.
 
     `levels` holds each node's last value and mean level. `seasons[tick]` are the rows of `profiles` for the time of
-    day and of week, then whether each has just changed. `census[tick]` receives how many nodes were usable, and how many of
-    those were far from their forecast.
+    day and of week, then whether each has just changed. `census[tick]` receives how many nodes were usable, and
+    how many of those were far from their forecast.
     """
     nodes, cycles = rows.shape[1], 2 if len(profiles) else 0
     in_use = state if cycles else state[: CYCLES[0]]

@@ -1,7 +1,8 @@
 """When findings become alarms, and when alarms end.
 
-A finding that overlaps an open alarm extends it. An alarm covers its place, so that the incident is neither
-learned nor reported twice, and cannot hide another one elsewhere. It ends when its findings have faded.
+A finding extends an open alarm that it overlaps, or a larger one that began next to it at the same time. An alarm
+covers its place, so that the incident is neither learned nor reported twice, and cannot hide another one
+elsewhere. It ends when its findings have faded.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,13 +11,14 @@ from math import inf, isnan
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from topowatch.alarm import Alarm, Ending
 from topowatch.arrays import Array, Floats, Ints
 from topowatch.incidents.case import Case, Witness
 from topowatch.incidents.mutes import Mutes
 from topowatch.network import Network
-from topowatch.scan import NO_LINKS, Cover, Finding, Region
+from topowatch.scan import NO_LINKS, PATH_RANK, Cover, Finding, Region
 from topowatch.state import pack
 from topowatch.watch import Watch
 
@@ -24,6 +26,8 @@ _SEARCHES = 8
 """The most searches for further incidents at one look. The rest wait for the next."""
 _MOST_OPEN = 32
 """Beyond this many alarms of one scan the trouble is network-wide, and further findings extend the newest."""
+_PLAUSIBLE = 0.5
+"""The share of its Bonferroni floor above which a path may explain another scan's finding."""
 _FADED = 1 / 3
 """The share of its first score under which a finding no longer counts as seen."""
 _MARGINAL = 1.3
@@ -33,6 +37,10 @@ _MARGINAL = 1.3
 def _rank(watch: Watch, finding: Finding) -> float:
     """A fall is a little vaguer than a rise."""
     return watch.scan.rank + finding.fall / 2
+
+
+def _mostly(nodes: Sequence[int], among: Sequence[int]) -> bool:
+    return 2 * len(set(nodes).intersection(among)) >= len(nodes)
 
 
 class Ledger:
@@ -61,17 +69,14 @@ class Ledger:
         """The places that a scan, or the baseline, must leave alone."""
         regions = self._mutes.regions(tick)
         for case in self._cases:
-            if watch is None or case.rank < watch.scan.rank + 1 or watch.scan.rank == 0:
-                everywhere = case.first.diffuse and watch is not None and case.watch == watch.name
-                nodes = np.arange(self._network.size) if everywhere else case.nodes
-                regions.append(
-                    Region(
-                        np.asarray(nodes, np.int32),
-                        NO_LINKS,
-                        case.ended,
-                        watch is not None and case.rank > watch.scan.rank,
-                    )
-                )
+            nodes, vaguer = np.asarray(case.nodes, np.int32), False
+            if watch is not None:
+                vaguer = case.rank > watch.scan.rank and case.ended == inf
+                if vaguer and watch.scan.rank > PATH_RANK:
+                    continue
+                if case.first.diffuse and case.watch == watch.name:
+                    nodes = np.arange(self._network.size, dtype=np.int32)
+            regions.append(Region(nodes, NO_LINKS, case.ended, falls_only=vaguer))
         return Cover(regions, tick)
 
     def review(self, watch: Watch, evidence: Floats, tick: int) -> list[Alarm]:
@@ -96,28 +101,41 @@ class Ledger:
             evidence[test] = finding.evidence if finding else -inf
             if finding is None or finding.evidence <= levels[test]:
                 continue
-            witness = Witness(watch.scan.tests[test].name, finding, tick)
-            if (case := self._same_incident(watch, finding)) is None:
-                alarms.append(self._open(watch, witness, float(levels[test]), tick))
-            elif case.watch == watch.name:
-                case.extend(finding, witness)
-                case.rank = min(case.rank, _rank(watch, finding))
-            else:
-                case.extend(finding, None)
-                evidence[test] = -inf
+            source, witness = self._clearest(watch, Witness(watch.scan.tests[test].name, finding, tick))
+            if (case := self._same_incident(source, witness.finding, tick)) is None:
+                alarms.append(self._open(source, witness, float(levels[test]), tick))
+                continue
+            case.extend(witness.finding, witness if case.watch == source.name else None)
+            case.rank = min(case.rank, _rank(source, witness.finding))
         return alarms
 
-    def _same_incident(self, watch: Watch, finding: Finding) -> Case | None:
-        own = []
+    def _clearest(self, watch: Watch, witness: Witness) -> tuple[Watch, Witness]:
+        """Tell a subgraph finding as a path, if one runs through it: a strong flow disturbs the filter too."""
+        finding, tick = witness.finding, witness.seen
+        for other in self._watches.values():
+            margins = np.where(tick % other.strides == 0, other.evidence / other.thresholds.floors, np.nan)
+            if not watch.scan.rank > other.scan.rank == PATH_RANK or not (margins > _PLAUSIBLE).any():
+                continue
+            test = int(np.nanargmax(margins))
+            path = other.scan.locate(test, self.cover(other, tick))
+            if path and not path.fall and len(path.nodes) > 3 and _mostly(finding.nodes, path.nodes + path.reach):
+                return other, Witness(other.scan.tests[test].name, replace(path, evidence=finding.evidence), tick)
+        return watch, witness
+
+    def _same_incident(self, watch: Watch, finding: Finding, tick: int) -> Case | None:
+        touched = {*finding.nodes, *finding.reach}
+        adjacent = set(self._network.around(np.array(finding.nodes)).tolist())
         for case in self.open:
             if case.rank > _rank(watch, finding):
-                # A vaguer alarm must already name most of the place, or this finding is news.
-                if 2 * len(set(finding.nodes).intersection(case.nodes)) >= len(finding.nodes):
+                # A vaguer alarm must already name most of the place, or this is news. A named suspect always is.
+                if watch.scan.rank >= PATH_RANK and _mostly(finding.nodes, case.nodes):
                     return case
-            elif not {*finding.nodes, *finding.reach}.isdisjoint(case.nodes):
-                return case
-            if case.watch == watch.name:
-                own.append(case)
+            else:
+                together = abs((tick - finding.span) - (case.fired - case.first.span)) <= max(48, finding.span / 2)
+                side_effect = together and len(finding.nodes) <= len(case.nodes)
+                if not (touched | adjacent if side_effect else touched).isdisjoint(case.nodes):
+                    return case
+        own = [case for case in self.open if case.watch == watch.name]
         return own[-1] if len(own) >= _MOST_OPEN else None
 
     def _open(self, watch: Watch, witness: Witness, threshold: float, tick: int) -> Alarm:
@@ -168,7 +186,7 @@ class Ledger:
         return "new normal" if tick - case.fired > self._new_normal_after else None
 
     def _close(self, case: Case, ending: Ending, tick: int) -> Alarm:
-        case.ended = tick
+        case.ended = float(tick)
         if ending == "new normal":
             self._relearn(np.array(case.nodes, np.int32))
         if ending in ("recovered", "new normal"):
