@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import networkx as nx
 
+from topowatch.options import resolve_detectors
 from topowatchd.config import Config
 from topowatchd.config.daemon import stream_topics
 from topowatchd.config.stream import StreamConfig
@@ -17,13 +19,17 @@ from topowatchd.transport.protocol import Claim, Partition, Topic
 from topowatchd.transport.topics import obstacle
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Blueprint:
     """All it takes to build one stream."""
 
     name: str
     config: StreamConfig
     topology: Topology
+
+    @cached_property
+    def detectors(self) -> tuple[str, ...]:
+        return tuple(detector.name for detector in resolve_detectors(self.config.detectors))
 
     def new_stream(self) -> Stream:
         return Stream(self.name, self.config, self.topology)

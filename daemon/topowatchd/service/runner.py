@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 
-from topowatch.options import resolve_detectors
 from topowatchd.checkpoint.format import Header, Position
 from topowatchd.errors import InputError
 from topowatchd.inputs.records import Partition, Rejection
@@ -117,7 +116,7 @@ class Runner:
             self._last_snapshot = time.time() if stream.snapshots else self._last_snapshot
         return OwnedStream(
             name=self.name,
-            detectors=detector_names(self.blueprint),
+            detectors=self.blueprint.detectors,
             stream=stream,
             failure="" if self.failure is None else str(self.failure) or repr(self.failure),
             catching_up=bool(self.backlog),
@@ -129,7 +128,3 @@ class Runner:
             paging=self._pager.pages(),
             faults=dict(self.faults),
         )
-
-
-def detector_names(blueprint: Blueprint) -> tuple[str, ...]:
-    return tuple(detector.name for detector in resolve_detectors(blueprint.config.detectors))

@@ -12,7 +12,6 @@ from topowatchd.errors import InputError
 from topowatchd.service.compiling import reporting_compiler_passes
 from topowatchd.service.keeper import Keeper
 from topowatchd.service.notify import Notifier
-from topowatchd.service.runner import detector_names
 from topowatchd.service.session import CannotRun, Session
 from topowatchd.service.view import FAULTS, OwnedStream, ServiceView
 from topowatchd.service.workload import Workload
@@ -113,8 +112,8 @@ class Service:
             if elsewhere := self._work.keeper.reset - self._work.runners.keys() - session.stalled.keys():
                 raise CannotRun(f"cannot reset {min(elsewhere)!r}, which another replica runs; stop the others first")
         self._work.has_run = True
-        self._view = replace(self._view, connected=True, broker_error="")
         self._show()
+        self._view = replace(self._view, connected=True, broker_error="")
 
     def _wait_out(self, error: Exception) -> None:
         pause = self._backoff * random.uniform(0.5, 1)
@@ -162,7 +161,7 @@ class Service:
         streams = {name: runner.view(lag) for name, runner in work.runners.items()}
         for name, why in session.stalled.items() if session else ():
             if name in work.blueprints:
-                detectors, faults = detector_names(work.blueprints[name]), dict.fromkeys(FAULTS, 0)
+                detectors, faults = work.blueprints[name].detectors, dict.fromkeys(FAULTS, 0)
                 streams[name] = OwnedStream(name, detectors, None, why, owned_since=self._view.started, faults=faults)
         self._view = replace(self._view, streams=streams, rejected=dict(work.rejects.unrouted))
         # With many streams, looking at them all takes at most a twentieth of the time.
