@@ -63,19 +63,20 @@ class _Body(Struct):
     arrays: dict[str, _Array]
 
 
-def encode(checkpoint: Checkpoint) -> bytes:
+def encode(checkpoint: Checkpoint) -> bytearray:
     arrays = {}
     for name, array in checkpoint.state.items():
         if array.dtype.hasobject:
             raise TypeError(f"state array {name} holds Python objects")
-        arrays[name] = _Array(array.dtype.str, array.shape, memoryview(array.tobytes()))
+        arrays[name] = _Array(array.dtype.str, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     data = bytearray(_HEAD.pack(_MAGIC, VERSION))
     msgspec.msgpack.Encoder().encode_into(_Body(checkpoint.header, arrays), data, -1)
     data += hashlib.sha256(data).digest()
-    return bytes(data)
+    return data
 
 
 def decode(data: bytes) -> Checkpoint:
+    """The arrays are views of `data`, read-only and perhaps unaligned."""
     signed = memoryview(data)[:-_DIGEST_BYTES]
     if not data.startswith(_MAGIC) or hashlib.sha256(signed).digest() != data[-_DIGEST_BYTES:]:
         raise Damaged("its checksum does not match")
@@ -83,5 +84,5 @@ def decode(data: bytes) -> Checkpoint:
     if version > VERSION:
         raise Unusable(f"a newer topowatch wrote its checkpoint (format {version}; this one reads up to {VERSION})")
     body = msgspec.msgpack.decode(signed[_HEAD.size :], type=_Body)
-    state = {name: np.frombuffer(it.data, it.dtype).reshape(it.shape).copy() for name, it in body.arrays.items()}
+    state = {name: np.frombuffer(it.data, it.dtype).reshape(it.shape) for name, it in body.arrays.items()}
     return Checkpoint(body.header, state)

@@ -16,7 +16,7 @@ SLOTS = 2
 class Entry(NamedTuple):
     stream: str
     slot: int
-    data: bytes
+    data: bytes | bytearray
 
 
 class Store(Protocol):
@@ -44,6 +44,13 @@ def to_entry(checkpoint: Checkpoint) -> Entry:
 
 def load_newest(store: Store, stream: str) -> Found:
     """The newest intact checkpoint. Raises `Unusable` if either slot is from a newer version."""
+    newest, damaged = _find_newest(store, stream)
+    if newest is not None:
+        newest = Checkpoint(newest.header, {name: array.copy() for name, array in newest.state.items()})
+    return Found(newest, damaged)
+
+
+def _find_newest(store: Store, stream: str) -> Found:
     intact, damaged = [], 0
     for slot in range(SLOTS):
         if (data := store.read(stream, slot)) is not None:

@@ -6,15 +6,17 @@ so a replica reads the index and then only the chunks of its own streams. Compac
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 
 import msgspec
 from msgspec import Struct
 
 from topowatchd.checkpoint.store import Entry
 from topowatchd.transport.placement import home_partition
-from topowatchd.transport.protocol import Message, Partition, Record, Transport
+from topowatchd.transport.protocol import Message, Partition, Record, Send, Transport
 
 CHUNK_BYTES = 512 << 10
+_CHUNKS_AT_ONCE = 64
 
 
 class _Index(Struct):
@@ -25,7 +27,7 @@ class _Index(Struct):
 
 
 class TopicStore:
-    """`on_progress` is called often during long reads."""
+    """`on_progress` is called often during long reads and writes."""
 
     def __init__(self, transport: Transport, topic: str, group: str, on_progress: Callable[[], None]) -> None:
         self._transport = transport
@@ -75,30 +77,35 @@ class TopicStore:
         return b"".join(chunks.get(self._key(stream, slot, number)) or b"" for number in range(index.chunks))
 
     def write(self, entries: Sequence[Entry], offsets: Mapping[Partition, int]) -> None:
-        cut = [self._cut(entry) for entry in entries]
         written: dict[bytes | None, _Index] = {}
         leftovers = []
         with self._transport.transaction(offsets) as send:
-            placed = iter(send([chunk for chunks in cut for chunk in chunks]))
-            for (stream, slot, _), chunks in zip(entries, cut, strict=True):
-                own = [next(placed) for _ in chunks]
+            placed = self._send_chunks(send, entries)
+            for stream, slot, data in entries:
+                own = [next(placed) for _ in range(0, len(data), CHUNK_BYTES)]
                 key = self._key(stream, slot)
-                written[key] = _Index(self._chunk_partition(stream), own[0], own[-1] + 1, len(chunks))
+                written[key] = _Index(self._chunk_partition(stream), own[0], own[-1] + 1, len(own))
                 if old := self._index.get(key):
-                    surplus = range(len(chunks), old.chunks)
-                    leftovers += [
-                        Message(self._topic, self._key(stream, slot, n), None, old.partition) for n in surplus
-                    ]
+                    surplus = (self._key(stream, slot, number) for number in range(len(own), old.chunks))
+                    leftovers += [Message(self._topic, chunk, None, old.partition) for chunk in surplus]
             send(leftovers + [Message(self._topic, key, msgspec.json.encode(it), 0) for key, it in written.items()])
         self._index.update(written)
 
     def _chunk_partition(self, stream: str) -> int:
         return 1 + home_partition(stream.encode(), self._partitions - 1) if self._partitions > 1 else 0
 
-    def _cut(self, entry: Entry) -> list[Message]:
-        stream, slot, data = entry
-        partition = self._chunk_partition(stream)
-        return [
-            Message(self._topic, self._key(stream, slot, number), data[start : start + CHUNK_BYTES], partition)
+    def _send_chunks(self, send: Send, entries: Sequence[Entry]) -> Iterator[int]:
+        """Yields their offsets. A few at a time, because the producer copies all that it is given."""
+        chunks = (
+            Message(
+                self._topic,
+                self._key(stream, slot, number),
+                bytes(data[start : start + CHUNK_BYTES]),
+                self._chunk_partition(stream),
+            )
+            for stream, slot, data in entries
             for number, start in enumerate(range(0, len(data), CHUNK_BYTES))
-        ]
+        )
+        while some := list(islice(chunks, _CHUNKS_AT_ONCE)):
+            self._on_progress()
+            yield from send(some)

@@ -27,9 +27,15 @@ def run(config_file: Path, reset_state: tuple[str, ...]) -> None:
     """
     config = load_config(config_file)
     service = Service(config, KafkaTransport(config.kafka), reset_state=reset_state)
-    signal.signal(signal.SIGTERM, lambda *_: service.stop())
-    signal.signal(signal.SIGINT, lambda *_: service.stop())
+
+    def stop(*_: object) -> None:
+        service.stop()
+        # A second Ctrl-C ends it at once, which loses nothing either.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGHUP, lambda *_: service.reload(partial(load_config, config_file)))
-    with serve(config.listen, service.view):
-        log.info("status page and metrics at http://%s/", config.listen)
+    with serve(config.listen, service.view) as address:
+        log.info("status page and metrics at %s", address)
         service.run()

@@ -15,6 +15,8 @@ from topowatchd.transport.protocol import Partition, Record, Topic, Transport
 
 log = logging.getLogger(__name__)
 
+_TAIL_RECORDS = 10
+
 
 class Reader:
     """Streams on one partition may be at different offsets: it is read from the lowest, and the others skip."""
@@ -37,20 +39,21 @@ class Reader:
         self._ends = transport.end_offsets(assigned) if assigned else {}
         self._readers: dict[Partition, list[Runner]] = {partition: [] for partition in assigned}
         running = [runner for runner in runners.values() if runner.stream is not None]
-        self._place(running, topics, config.backfill)
-        self.positions = {
-            partition: min((runner.offsets[partition] for runner in readers), default=self._ends[partition])
-            for partition, readers in self._readers.items()
-        }
+        firsts = transport.first_offsets(assigned) if assigned else {}
+        self._place(running, topics, firsts, config.backfill)
+        self.positions: dict[Partition, int] = {}
+        for partition, readers in self._readers.items():
+            # Where nobody is reading, the last few records tell whether some stream's records stray there.
+            tail = max(firsts[partition], self._ends[partition] - _TAIL_RECORDS)
+            self.positions[partition] = min((runner.offsets[partition] for runner in readers), default=tail)
         self._spread = [runner for runner in running if len(runner.offsets) > 1]
         self._paused: set[Partition] = set()
         transport.seek(self.positions)
         transport.fetch_only(self.positions.keys())
 
-    def _place(self, running: Sequence[Runner], topics: Mapping[str, Topic], backfill: float) -> None:
-        if not running:
-            return
-        firsts = self._transport.first_offsets(self._readers.keys())
+    def _place(
+        self, running: Sequence[Runner], topics: Mapping[str, Topic], firsts: Mapping[Partition, int], backfill: float
+    ) -> None:
         recent: dict[Partition, int] = {}
         for runner in running:
             offsets = {}
@@ -62,6 +65,13 @@ class Reader:
                 else:
                     recent = recent or self._transport.first_offsets(self._readers.keys(), time.time() - backfill)
                     offsets[partition] = recent[partition]
+                    if older := recent[partition] - firsts[partition]:
+                        log.info(
+                            "stream %r: skipping %d records of %s/%d, older than `backfill`",
+                            runner.name,
+                            older,
+                            *partition,
+                        )
             if offsets != runner.offsets:
                 # Stored at once: where a backfill starts depends on the clock, and must not change in a crash.
                 runner.offsets, runner.changed, runner.checkpoint_at = offsets, True, 0.0

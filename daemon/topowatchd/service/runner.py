@@ -10,7 +10,7 @@ from topowatchd.inputs.records import Partition, Rejection
 from topowatchd.service.pager import Pager
 from topowatchd.service.plan import Blueprint
 from topowatchd.service.view import FAULTS, PAGE_LINGER_SECONDS, OwnedStream
-from topowatchd.stream import AlarmRecord, Outcome, Stream
+from topowatchd.stream import AlarmRecord, Outcome, Stream, StreamView
 from topowatchd.transport import Message
 
 log = logging.getLogger(__name__)
@@ -103,14 +103,21 @@ class Runner:
             self._page_open_alarms()
 
     def _page_open_alarms(self) -> None:
-        if self.stream is not None:
-            self._pager.page(alarm.firing for alarm in self.stream.view().open_alarms)
+        if view := self._stream_view():
+            self._pager.page(alarm.firing for alarm in view.open_alarms)
+
+    def _stream_view(self) -> StreamView | None:
+        try:
+            return None if self.stream is None else self.stream.view()
+        except Exception as error:
+            self.fail(error)
+            return None
 
     def positions(self) -> list[Position]:
         return [Position(topic, self.topic_ids[topic], number, at) for (topic, number), at in self.offsets.items()]
 
     def view(self, lag: Mapping[Partition, int]) -> OwnedStream:
-        stream = None if self.stream is None else self.stream.view()
+        stream = self._stream_view()
         if stream is not None and stream.snapshots != self._snapshots:
             self._snapshots = stream.snapshots
             self._last_snapshot = time.time() if stream.snapshots else self._last_snapshot

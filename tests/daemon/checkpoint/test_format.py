@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from support.telemetry import NODES, RING, Source, feed
+from topowatchd.checkpoint.directory import DirectoryStore
 from topowatchd.checkpoint.format import Checkpoint, Damaged, Header, Position, decode, encode
+from topowatchd.checkpoint.store import load_newest, to_entry
 from topowatchd.config.stream import Duration, StreamConfig
 from topowatchd.inputs.topology import Topology
 from topowatchd.stream import Stream
@@ -20,8 +22,9 @@ STATE = {
 }
 
 
-def test_arrays_come_back_bit_for_bit_and_writable():
-    restored = decode(encode(Checkpoint(HEADER, STATE)))
+def test_arrays_come_back_bit_for_bit_and_writable(tmp_path):
+    DirectoryStore(tmp_path).write([to_entry(Checkpoint(HEADER, STATE))], {})
+    restored = load_newest(DirectoryStore(tmp_path), "core").checkpoint
     assert restored.header == HEADER
     assert {name: (it.dtype, it.shape, it.tobytes(), it.flags.writeable) for name, it in restored.state.items()} == {
         name: (it.dtype, it.shape, it.tobytes(), True) for name, it in STATE.items()
@@ -41,9 +44,11 @@ def test_python_objects_are_never_stored():
         encode(Checkpoint(HEADER, {"bad": np.array([{}])}))
 
 
-def test_a_version_1_file_still_carries_on_in_mid_incident():
+def test_a_version_1_file_still_carries_on_in_mid_incident(tmp_path):
     """If this fails, deployed state has become unreadable. Convert it in a new version; do not rewrite the file."""
-    checkpoint = decode(Path(__file__).with_name("version-1.checkpoint").read_bytes())
+    store = DirectoryStore(tmp_path)
+    store.path("core", 1).write_bytes(Path(__file__).with_name("version-1.checkpoint").read_bytes())
+    checkpoint = load_newest(store, "core").checkpoint
     assert checkpoint.header.positions == (Position("core", "a-topic-id", 0, 800),)
     stream = Stream("core", StreamConfig(topic="core", topology=Path(), period=Duration(10)), Topology(RING))
     stream.restore_state(checkpoint.state)

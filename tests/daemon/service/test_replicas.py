@@ -100,6 +100,15 @@ def test_records_that_would_split_a_stream_are_refused_with_the_cure(site, pair,
     assert len(read_all(site.client, "rejected")) == 30
 
 
+def test_strays_in_the_backlog_of_a_partition_that_is_no_stream_s_home_are_noticed(site):
+    sources = [site.source(name, "shared", partitions=8) for name in ("core", "west")]
+    site.configure(state={"topic": "state"})
+    unused = min(set(range(8)) - {home_partition(source.name.encode(), 8) for source in sources})
+    site.client.send([message._replace(partition=unused) for message in sources[0].take(30)])
+    with site.run() as service:
+        service.until(lambda view: view.rejected.get("wrong_partition"))
+
+
 def test_a_replica_with_a_directory_store_is_turned_away(site, pair):
     site.configure({"session_timeout": "1s"}, state={"directory": "first"})
     with site.run() as first:
