@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint broker generate check-installs faults memory
+.PHONY: bench-paths demo test lint broker generate check-installs faults memory
 
 demo: .venv/.installed
 	$(BIN)/topowatch demo
@@ -20,6 +20,10 @@ generate: .venv/.installed
 
 faults memory: .venv/.installed
 	PYTHONPATH=tests $(BIN)/python benchmarks/$@.py
+
+bench-paths: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt matplotlib
+	for name in search plan torus; do PYTHONPATH=tests $(BIN)/python benchmarks/paths/$$name.py || exit; done
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -85,7 +85,9 @@ def plan(
     # No figure is cut short to fit a narrow terminal.
     Console(width=20 * (len(columns) + 2)).print(_table(period, columns, rows))
     click.echo(f"-: longer than {horizon}. Telemetry that raises the thresholds makes delays longer.")
-    click.echo("No test below: in that time, any test's chances of a miss and of a false alarm add up to 50% or more.")
+    click.echo(
+        "No test below: the correlation below which no test within this budget finds half of the incidents by then."
+    )
     click.echo(
         f"\nMemory: {decimal(memory.resident)} for this stream, on top of the daemon's own. "
         f"Its checkpoint holds {decimal(memory.checkpoint)}, which is copied while it is written."

@@ -77,6 +77,11 @@ def _raised(owned: OwnedStream, _: Scrape) -> list[Sample]:
     return _counts(owned.detectors, owned.stream.alarms_raised if owned.stream else {})
 
 
+def _capped(owned: OwnedStream, _: Scrape) -> list[Sample]:
+    capped = owned.stream.status.capped if owned.stream else ()
+    return [((detector,), detector in capped) for detector in owned.detectors]
+
+
 def _pages(owned: OwnedStream) -> list[Page]:
     """Past the cap, ended alarms give way to open ones, and newer to older so that no series flickers."""
     return sorted(owned.paging, key=lambda page: (page.ended is not None, page.alarm.time))[:MAX_ALARMS]
@@ -130,6 +135,7 @@ METRICS = (
         "evidence", "detector", "Evidence of the test closest to firing. Absent while learning.", _reading("evidence")
     ),
     _series("threshold", "detector", "The evidence at which that test fires.", _reading("threshold")),
+    _series("search_capped", "detector", "1 if the last search for a path reached its work cap.", _capped),
     _owned(
         "stream_ready",
         "1 if an alarm could be raised now; 0 while learning, catching up, failed, or without data or Kafka.",

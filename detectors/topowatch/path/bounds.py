@@ -5,7 +5,7 @@ summed, each path with itself too: a sample of pairs would miss the rare large o
 """
 
 from collections.abc import Hashable, Sequence
-from math import expm1, inf, log, sqrt
+from math import expm1, inf, sqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -75,38 +75,52 @@ class LowerBound:
         shared: Floats = (first[:, :, None] == second[:, None, :]).astype(float)
         return shared
 
-    def _risk(self, logs: Floats, window: int) -> float:
-        """Inequality (8), from log E[L_S L_T] on one snapshot for each way to meet."""
+    def _variance(self, logs: Floats, window: int) -> float:
+        """The null variance of the prior's likelihood ratio. `logs` are one snapshot's log E[L_S L_T]."""
         if window < 1:
             raise ValueError(f"a window has at least one snapshot, not {window}")
         moment = float(logsumexp(np.append(window * logs, 0), b=np.append(self._shares, self._apart)))
-        return 1 - sqrt(max(expm1(moment), 0)) / 2 if moment < log(5) else 0.0
+        return max(expm1(moment), 0) if moment < 700 else inf
+
+    def _exact_variance(self, psi: float, window: int) -> float:
+        if not -1 < psi < 1:
+            raise ValueError(f"psi must be between -1 and 1, not {psi!r}")
+        inverse, identity = precision(self.nodes, psi), np.eye(self.nodes)
+        # It is finite if inverse(Gamma_S) + inverse(Gamma_T) - I is positive, and S = T is the worst case.
+        if np.linalg.eigvalsh(2 * inverse - identity)[0] <= 0:
+            return inf
+        # E[L_S L_T] = det(I - K P K P')^(-1/2), with K = Gamma - I and P the nodes that are shared.
+        excess, shared = np.linalg.inv(inverse) - identity, self._shared()
+        _, logs = np.linalg.slogdet(identity - excess @ shared @ excess @ shared.transpose(0, 2, 1))
+        return self._variance(-logs / 2, window)
 
     def theorem_1(self, psi: float, window: int = 1) -> float:
         """The least risk of any test on `window` independent snapshots, by Theorem 1."""
         exponent = theorem_1_exponent(psi)
-        return self._risk(exponent * self._shared().sum(axis=(1, 2)), window) if exponent < inf else 0.0
+        return _risk(self._variance(exponent * self._shared().sum(axis=(1, 2)), window)) if exponent < inf else 0.0
 
     def second_moment(self, psi: float, window: int = 1) -> float:
         """The same from section 4.2's determinants, which Theorem 1 only bounds. It is never lower."""
-        if not -1 < psi < 1:
-            raise ValueError(f"psi must be between -1 and 1, not {psi!r}")
-        inverse, identity = precision(self.nodes, psi), np.eye(self.nodes)
-        # E[L_S L_T] = det(I - K P K P')^(-1/2), with K = Gamma - I and P the nodes that are shared.
-        excess, shared = np.linalg.inv(inverse) - identity, self._shared()
-        # It is finite if inverse(Gamma_S) + inverse(Gamma_T) - I is positive, and S = T is the worst case.
-        if np.linalg.eigvalsh(2 * inverse - identity)[0] <= 0:
-            return 0.0
-        _, logs = np.linalg.slogdet(identity - excess @ shared @ excess @ shared.transpose(0, 2, 1))
-        return self._risk(-logs / 2, window)
+        return _risk(self._exact_variance(psi, window))
 
-    def hidden_below(self, window: int = 1, risk: float = 0.5) -> float:
-        """The correlation up to which every test on `window` snapshots has at least this risk."""
+    def most_power(self, psi: float, window: int = 1, level: float = 0.05) -> float:
+        """No test of this level finds more of the incidents: by Cauchy-Schwarz, from the same second moment."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, not {level!r}")
+        return min(level + sqrt(level * (1 - level) * self._exact_variance(psi, window)), 1.0)
+
+    def hidden_below(self, window: int = 1, level: float = 0.05) -> float:
+        """The correlation below which no test of this level, on `window` snapshots, finds half of the incidents."""
         low, high = 0.0, 1.0
         for _halving in range(14):
             middle = (low + high) / 2
-            low, high = (middle, high) if self.second_moment(middle, window) >= risk else (low, middle)
+            low, high = (middle, high) if self.most_power(middle, window, level) < 0.5 else (low, middle)
         return low
+
+
+def _risk(variance: float) -> float:
+    """Inequality (8)."""
+    return max(1 - sqrt(variance) / 2, 0.0)
 
 
 def bound_for(paths: PathClass, nodes: int, seed: int = 0) -> LowerBound | None:

@@ -83,6 +83,7 @@ class Plan:
         window = max(test.window for planned in self._planned for test in planned.scan.tests)
         self.horizon = max(2 * window, 256)
         """The longest delay that is forecast, in ticks."""
+        self._level = min(self.horizon / false_alarm_every, 0.5)
         self._history = max(window, int(MEMORY) * self._learned) // _PHASES * _PHASES + _PHASES
 
     @cached_property
@@ -103,9 +104,12 @@ class Plan:
         return [self._planned[0].options.signs[0] * size for size in sizes]
 
     def hidden_below(self, nodes: int) -> float:
-        """The correlation below which any test of `horizon` ticks has a risk of 1/2. NaN if there is no such path."""
+        """The correlation below which no test within the budget finds half of the incidents by `horizon`.
+
+        NaN if there is no such path.
+        """
         bounds = (bound_for(planned.scan.paths, _checked(nodes)) for planned in self._planned)
-        return next((bound.hidden_below(self.horizon) for bound in bounds if bound), nan)
+        return next((bound.hidden_below(self.horizon, self._level) for bound in bounds if bound), nan)
 
     def delay(self, nodes: int, psi: float) -> float:
         """The median ticks from onset to alarm: infinite beyond `horizon`, and NaN if there is no such path."""

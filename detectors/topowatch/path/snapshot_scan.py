@@ -5,40 +5,35 @@ from math import log
 import numpy as np
 from scipy.special import ndtri_exp
 
-from topowatch.arrays import Bools, Floats, Ints
+from topowatch.arrays import Floats, Ints
 from topowatch.network import Network
 from topowatch.path.options import SnapshotOptions
+from topowatch.path.scan import PathSearchScan
 from topowatch.path.search import HUB
-from topowatch.path.statistics import Statistic, close_pairs, path_class, statistics
+from topowatch.path.statistics import Statistic, close_pairs, statistics
 from topowatch.path.tails import tail_at
-from topowatch.scan import Cover, Errors, Finding, Scan, Test
+from topowatch.scan import Cover, Errors, Finding, Test
 from topowatch.state import Slots
-from topowatch.windows.sums import Pairs
 
-_HABIT_T, _HABIT_LIMIT, _HABIT_MEMORY = 0.1, 0.2, 256
-"""Independent neighbours are close at this t in 8% of snapshots, and those correlated by 0.84 in 20%."""
+_HABIT_T, _HABIT_LIMIT, _HABIT_MEMORY = 0.1, 0.28, 256
+"""Independent neighbours are close in size at this t in 15% of snapshots, and those correlated by 0.9 in 29%."""
 _LOOKS = 32
 """An alarm stays open if it is seen again once in about this many snapshots, so a score pays for as many looks."""
 
 
-class SnapshotScan(Scan):
+class SnapshotScan(PathSearchScan):
     """With a learned baseline, links whose ends are close as a rule, such as two idle counters, are left out."""
 
-    name, rank, capped = "snapshot", 0, False
+    name = "snapshot"
 
     def __init__(self, network: Network, options: SnapshotOptions, learned: bool) -> None:
-        self._network, self._signs, self._learned = network, options.signs, learned
-        self.paths = path_class(network, options)
-        self.statistics = statistics(options, self.paths)
+        super().__init__(network, options)
+        self._learned, self.statistics = learned, statistics(options, self.paths)
         self.tests = [Test(f"{it.sign * it.parameter:+}", 1, 1, 1 / len(self.statistics)) for it in self.statistics]
-        self._links = Pairs("links", network.keys, network.first, network.second)
         self._ends = np.full((2, len(network.keys)), np.nan, np.float32)
-        # For each sign, how often a link's ends are close, and the snapshots behind that.
-        self._habits = {sign: np.zeros((2, len(network.keys)), np.float32) for sign in self._signs if learned}
-        self._habitual: dict[float, Bools] = {}
-
-    def _touching(self, nodes: Ints) -> Ints:
-        return self._network.slot_links[self._network.slots(nodes)]
+        # How often each link's ends are close, and the snapshots behind that.
+        self._habits = np.zeros((2, len(network.keys)), np.float32)
+        self._habitual = np.zeros(len(network.keys), bool)
 
     def _uncovered(self, cover: Cover) -> Floats:
         """The value at each link's first node, or NaN if the link is covered."""
@@ -47,30 +42,31 @@ class SnapshotScan(Scan):
             first[self._touching(covered[0])] = first[self._network.links(covered[1])] = np.nan
         return first
 
-    def _scores(self, statistic: Statistic, first: Floats) -> Floats:
-        scores = statistic.scores(first, self._ends[1])
-        if self._learned:
-            scores[self._habitual[statistic.sign]] = np.nan
-        return scores
+    def _learn_habits(self, first: Floats) -> None:
+        """Either sign counts: copies that happen to be near zero also mirror each other."""
+        habit, seen = self._habits
+        self._habitual = habit > _HABIT_LIMIT
+        change = close_pairs(np.abs(first), np.abs(self._ends[1]), _HABIT_T, 1.0) - habit
+        present = change == change
+        np.minimum(seen + present, _HABIT_MEMORY, out=seen)
+        np.add(habit, change / np.maximum(seen, 1), out=habit, where=present)
 
     def measure(self, errors: Errors, cover: Cover) -> Floats | None:
         self._ends[:] = errors.steady[-1, self._network.first], errors.steady[-1, self._network.second]
         first = self._uncovered(cover)
-        for sign, (habit, seen) in self._habits.items():
-            self._habitual[sign] = habit > _HABIT_LIMIT
-            change = close_pairs(first, self._ends[1], _HABIT_T, sign) - habit
-            present = change == change
-            np.minimum(seen + present, _HABIT_MEMORY, out=seen)
-            np.add(habit, change / np.maximum(seen, 1), out=habit, where=present)
+        if self._learned:
+            self._learn_habits(first)
+        first[self._habitual] = np.nan
         evidence, self.capped = np.empty(len(self.tests)), False
         for test, statistic in enumerate(self.statistics):
-            evidence[test] = self.paths.evidence(self._scores(statistic, first), 1.0, statistic.tail)
+            evidence[test] = self.paths.evidence(statistic.scores(first, self._ends[1]), 1.0, statistic.tail)
             self.capped |= self.paths.capped
         return evidence
 
     def locate(self, test: int, cover: Cover) -> Finding | None:
         network, statistic = self._network, self.statistics[test]
-        found = self.paths.best(self._scores(statistic, self._uncovered(cover)), 1.0, statistic.tail)
+        first = np.where(self._habitual, np.nan, self._uncovered(cover))
+        found = self.paths.best(statistic.scores(first, self._ends[1]), 1.0, statistic.tail)
         if not (nodes := found.nodes):
             return None
         links, members = network.links(found.hops), np.array(nodes)
@@ -107,8 +103,7 @@ class SnapshotScan(Scan):
         return self._score(self.statistics[test], self._network.links(np.array(finding.links)))
 
     def relearn(self, nodes: Ints) -> None:
-        for habits in self._habits.values():
-            habits[:, self._touching(nodes)] = [[1], [8]]
+        self._habits[:, self._touching(nodes)] = [[1], [8]]
 
     def slots(self) -> Slots:
-        return {f"habit{sign:+.0f}": self._links.slot(habits) for sign, habits in self._habits.items()}
+        return super().slots() | {"habits": self._pairs.slot(self._habits)}

@@ -9,29 +9,26 @@ import numpy as np
 from topowatch.arrays import Bools, Floats, Ints
 from topowatch.network import Network
 from topowatch.path.options import PathScan
-from topowatch.path.statistics import path_class
+from topowatch.path.scan import PathSearchScan
 from topowatch.path.tails import normal_tail
-from topowatch.scan import BLOCK, Cover, Errors, Finding, Scan, Test
+from topowatch.scan import BLOCK, Cover, Errors, Finding, Test
 from topowatch.state import Slots, prefixed
 from topowatch.windows.block import Block
 from topowatch.windows.correlations import Correlations
-from topowatch.windows.sums import Pairs
 
 _DRAWN_IN = 2.0
 """A link off a found path with this score or more belongs to the same incident."""
 
 
-class WindowedPathScan(Scan):
-    name, rank, capped = "windowed", 0, False
+class WindowedPathScan(PathSearchScan):
+    name = "windowed"
 
     def __init__(self, network: Network, options: PathScan, learned: bool) -> None:
-        self._network, self._windows = network, sorted(options.windows)
-        self.paths, self._signs = path_class(network, options), options.signs
-        self._tail = normal_tail(self.paths.longest)
+        super().__init__(network, options)
+        self._windows, self._tail = sorted(options.windows), normal_tail(self.paths.longest)
         self._block = Block(network.size, BLOCK)
-        links = Pairs("links", network.keys, network.first, network.second)
         self._links = Correlations(
-            network.size, links, BLOCK, self._windows, learned, options.least_change, self._covering
+            network.size, self._pairs, BLOCK, self._windows, learned, options.least_change, self._covering
         )
         share = 1 / len(self._windows) / len(self._signs)
         self.tests = [
@@ -43,7 +40,7 @@ class WindowedPathScan(Scan):
     def _covering(self, nodes: Ints, links: Ints) -> Bools:
         network = self._network
         covered = np.zeros(len(network.keys), bool)
-        covered[network.slot_links[network.slots(nodes)]] = True
+        covered[self._touching(nodes)] = True
         covered[network.links(links)] = True
         return covered
 
@@ -92,4 +89,4 @@ class WindowedPathScan(Scan):
         self._links.relearn(nodes)
 
     def slots(self) -> Slots:
-        return prefixed("block", self._block.slots()) | self._links.slots()
+        return super().slots() | prefixed("block", self._block.slots()) | self._links.slots()

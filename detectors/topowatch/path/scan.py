@@ -1,0 +1,37 @@
+"""What the path scans have in common."""
+
+import numpy as np
+
+from topowatch.arrays import Ints
+from topowatch.network import Network
+from topowatch.path.options import PathOptions
+from topowatch.path.statistics import path_class
+from topowatch.scan import Scan
+from topowatch.state import Slot, Slots
+from topowatch.windows.sums import Pairs
+
+
+class PathSearchScan(Scan):
+    """A scan that scores links and searches a class of paths."""
+
+    rank = 0
+
+    def __init__(self, network: Network, options: PathOptions) -> None:
+        self._network, self._signs, self.paths = network, options.signs, path_class(network, options)
+        self._pairs = Pairs("links", network.keys, network.first, network.second)
+        self._capped = np.zeros(1, np.uint8)
+
+    @property
+    def capped(self) -> bool:
+        return bool(self._capped[0])
+
+    @capped.setter
+    def capped(self, capped: bool) -> None:
+        self._capped[0] = capped
+
+    def _touching(self, nodes: Ints) -> Ints:
+        """The links of these nodes."""
+        return self._network.slot_links[self._network.slots(nodes)]
+
+    def slots(self) -> Slots:
+        return {"capped": Slot(self._capped)}
