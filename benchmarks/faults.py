@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from support.broker import Broker
+from support.broker import Broker, Cluster
 from support.fault_run import FaultRun
 
 
@@ -20,10 +20,11 @@ from support.fault_run import FaultRun
 @click.option("--leaves", default=10, show_default=True, help="Each is followed by a join.")
 @click.option("--pauses", default=2, show_default=True, help="SIGSTOP until the group drops the replica.")
 @click.option("--seed", default=1, show_default=True)
-def main(seed, **faults):
+@click.option("--cluster", is_flag=True, help="Three brokers, restarted in turn, instead of one.")
+def main(seed, cluster, **faults):
     directory, began = Path(tempfile.mkdtemp(prefix="topowatch-faults-")), time.monotonic()
     click.echo(f"Logs are in {directory}, and stay there if the run fails.", err=True)
-    with Broker(directory) as broker:
+    with (Cluster if cluster else Broker)(directory) as broker:
         verdict = FaultRun(broker, directory, seed, lambda line: click.echo(line, err=True)).run(**faults)
     click.echo(f"{len(verdict.expected)} streams, {verdict.ticks:,} ticks each, {time.monotonic() - began:.0f} s")
     click.echo(f"alarm records: {verdict.expected.total()} expected, {verdict.duplicates} duplicates")

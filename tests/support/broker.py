@@ -1,4 +1,4 @@
-"""A real single-node Apache Kafka on loopback. Run as a module, it serves until interrupted."""
+"""Real Apache Kafka on loopback. Run as a module, one broker serves until interrupted."""
 
 import hashlib
 import os
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
@@ -41,7 +42,7 @@ class Broker:
         self._java = ["java", f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{kafka_jars()}/*"]
         self._settings = self.directory / "server.properties"
         self._process = None
-        settings = {
+        self.properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
@@ -64,9 +65,10 @@ class Broker:
             "broker.heartbeat.interval.ms": 500,
             **dict(properties),
         }
-        self._settings.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
 
     def __enter__(self):
+        self.directory.mkdir(exist_ok=True)
+        self._settings.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
         storage = ["kafka.tools.StorageTool", "format", "-t", "dG9wb3dhdGNoLXRlc3RzMA", "-c", self._settings]
         subprocess.run([*self._java, *storage], check=True, capture_output=True)
         self.start()
@@ -112,6 +114,37 @@ class Broker:
             while any(reader.position(partition) < end for partition, end in ends.items()):
                 records += [record for batch in reader.poll(100).values() for record in batch]
             return records
+
+
+class Cluster(Broker):
+    """Three brokers that replicate every topic. `stop` and `start` take each in turn, as a rolling restart does."""
+
+    def __init__(self, directory):
+        self._nodes = [Broker(Path(directory, f"node-{number}"), properties={"node.id": number}) for number in range(3)]
+        self.address = ",".join(node.address for node in self._nodes)
+        voters = ",".join(f"{number}@{node.addresses['CONTROLLER']}" for number, node in enumerate(self._nodes))
+        replicated = {f"{kind}.replication.factor": 3 for kind in ("default", "offsets.topic", "transaction.state.log")}
+        for node in self._nodes:
+            node.properties |= {"controller.quorum.voters": voters, "min.insync.replicas": 2, **replicated}
+
+    def __enter__(self):
+        # None listens until it has a quorum.
+        with ThreadPoolExecutor(3) as threads:
+            list(threads.map(Broker.__enter__, self._nodes))
+        with self.admin() as admin:
+            wait_for(lambda: len(admin.describe_cluster()["brokers"]) == 3, "all brokers to register")
+        return self
+
+    def __exit__(self, *_):
+        for node in self._nodes:
+            node.__exit__()
+
+    def stop(self, how=signal.SIGTERM):
+        self._nodes.append(self._nodes.pop(0))
+        self._nodes[-1].stop(how)
+
+    def start(self):
+        self._nodes[-1].start()
 
 
 if __name__ == "__main__":
