@@ -15,3 +15,8 @@ def require(program, package):
             pytest.fail(message)
         pytest.skip(message)
     return path
+
+
+def require_kafka():
+    require("java", "default-jre-headless")
+    require("mvn", "maven")

@@ -2,7 +2,7 @@ import pytest
 
 from support.broker import Broker
 from support.daemons import read_all, running, write_config
-from support.requires import require
+from support.requires import require_kafka
 from support.telemetry import Source
 from topowatchd.config import load_config
 from topowatchd.transport import MemoryBroker, MemoryTransport
@@ -52,7 +52,6 @@ def site(tmp_path):
 @pytest.fixture(scope="module")
 def own_broker(tmp_path_factory):
     """A broker that the test may stop."""
-    require("java", "default-jre-headless")
-    require("mvn", "maven")
+    require_kafka()
     with Broker(tmp_path_factory.mktemp("kafka")) as broker:
         yield broker

@@ -18,7 +18,7 @@ from kafka.admin import (
 
 from support.broker import Broker
 from support.daemons import TOPOWATCH, Daemon, write_config
-from support.requires import require
+from support.requires import require, require_kafka
 from support.telemetry import Source
 from support.waiting import wait_for
 from topowatchd.config import load_config
@@ -49,8 +49,7 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def guarded(files, tmp_path_factory):
-    require("java", "default-jre-headless")
-    require("mvn", "maven")
+    require_kafka()
     security, secure = "org.apache.kafka.common.security", "listener.name.secure"
     scram = f"{security}.scram.ScramLoginModule required;"
     properties = {
