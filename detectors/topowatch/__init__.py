@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from topowatch.alarm import Alarm, Reading, Status
-from topowatch.options import LikelihoodRatio, LongestRun, Mute, PairCount, PathScan, SubgraphScan
+from topowatch.options import LikelihoodRatio, LongestRun, Mute, PairCount, PathScan, SubgraphScan, Suspect
 
 if TYPE_CHECKING:
     from topowatch.monitor import Monitor
@@ -19,6 +19,7 @@ __all__ = [
     "Reading",
     "Status",
     "SubgraphScan",
+    "Suspect",
 ]
 
 

@@ -8,12 +8,12 @@ from msgspec import Struct
 from topowatch.detector import Options
 from topowatch.network import Network
 from topowatch.path.options import LikelihoodRatio, LongestRun, PairCount, PathScan
-from topowatch.subgraph.options import SubgraphScan
+from topowatch.subgraph.options import SubgraphScan, Suspect
 
 if TYPE_CHECKING:
     import networkx as nx
 
-__all__ = ["LikelihoodRatio", "LongestRun", "Options", "PairCount", "PathScan", "SubgraphScan"]
+__all__ = ["LikelihoodRatio", "LongestRun", "Options", "PairCount", "PathScan", "SubgraphScan", "Suspect"]
 
 DetectorOptions = PathScan | PairCount | LongestRun | LikelihoodRatio | SubgraphScan
 DEFAULT_DETECTORS = ("path", "subgraph")

@@ -11,8 +11,7 @@ from topowatch.network import Network
 from topowatch.scan import NO_NODES, Cover, Errors, Finding, Scan, Test
 from topowatch.state import Slot, Slots, prefixed
 from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
-from topowatch.subgraph.whitening import Whitening
-from topowatch.thresholds.quadratic import quadratic_score
+from topowatch.subgraph.whitening.blocks import Whitening, covered_nodes
 from topowatch.windows.correlations import LAG
 from topowatch.windows.layout import stride_for
 from topowatch.windows.sums import Pairs, WindowSums
@@ -29,23 +28,23 @@ class BlindScan(Scan):
     def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
         self._network, self._whitening, self._learned = network, whitening, learned
         self._least_change, windows = options.least_change, sorted(options.windows)
-        self.tests = [Test(str(w), w, stride_for(w, SUBGRAPH_BLOCK), 1 / len(windows), caution=1.5) for w in windows]
+        self.tests = [
+            Test(str(w), w, max(stride_for(w, SUBGRAPH_BLOCK), whitening.twice_every), 1 / len(windows), caution=1.5)
+            for w in windows
+        ]
         self._sums = WindowSums(
             network.size, Pairs("none", NO_NODES, NO_NODES, NO_NODES), SUBGRAPH_BLOCK, [*windows, LAG]
         )
         self._usual = np.zeros((2, network.size), np.float32)
         """Each node's mean energy, and the ticks that it was learned from."""
         if not learned:
-            self._usual[0], self._usual[1] = 1, 1e30
+            self._usual[0], self._usual[1] = whitening.energies(), 1e30
         self._spreads = np.array([[1.0, 0.0, np.nan]] * len(windows))
         """For each window: the mean squared score, the looks behind it, and the score held back since the last."""
-        self._tick = 0
+        self._tick, self._observed = 0, int(whitening.observed.sum())
 
     def _watched(self, cover: Cover, window: int) -> Bools:
-        covered = cover.within(window)
-        if covered is None:
-            return np.ones(self._network.size, bool)
-        return ~self._network.mask(self._network.around(np.concatenate([covered[0], covered[1].ravel()])))
+        return self._whitening.observed & ~covered_nodes(self._network, cover, window)
 
     def _energy(self, test: int, watched: Bools) -> tuple[float, float, Floats]:
         """The score before any learned spread, the ratio of energy to usual, and each node's excess."""
@@ -55,19 +54,19 @@ class BlindScan(Scan):
         if samples < window * max(watched.sum() / 8, 1) / 3 or not expected.any():
             return np.nan, np.nan, expected
         ratio = float(squares.sum(dtype=float) / expected.sum(dtype=float))
-        weights, multiplicities = self._whitening.energy_weights()
-        degrees = multiplicities * samples / self._network.size
-        mean = float(weights @ degrees)
-        score = quadratic_score(max(ratio, 1e-9) * mean, weights, degrees)
+        law = self._whitening.energy_law()
+        # Nodes that are missing or covered make the window worth fewer whole snapshots.
+        snapshots = samples / self._observed if self._learned else float(expected.sum(dtype=float)) / law.mean
+        score = law.score(max(ratio, 1e-9) * snapshots * law.mean, snapshots)
         if self._learned:
-            relative_variance = 2 * float(weights**2 @ degrees) / mean**2
+            relative_variance = (law.deviation / law.mean) ** 2 / snapshots
             score /= np.sqrt(1 + window / float(history.max()) + _MODEL_ERROR**2 / relative_variance)
         return score, ratio, squares - expected
 
     def _evidence(self, test: int, score: float, ratio: float) -> float:
         if abs(ratio - 1) < self._least_change:
             return 0.0
-        return -float(log_ndtr(-abs(score) / self._spread(test))) - np.log(2)
+        return -float(log_ndtr(-abs(score) / self._spread(test)) + np.log(2))
 
     def _spread(self, test: int) -> float:
         return float(np.sqrt(max(self._spreads[test, 0], 1)))
@@ -76,6 +75,8 @@ class BlindScan(Scan):
         if not self._whitening.add(errors, cover):
             return None
         self._tick = tick = cover.tick
+        if self._learned and len(self._whitening.unsettled):
+            self._usual[:, self._network.around(self._network.around(self._whitening.unsettled))] = 0
         self._sums.add(self._whitening.twice, tick)
         evidence = np.full(len(self.tests), np.nan)
         for number, test in enumerate(self.tests):
@@ -121,7 +122,7 @@ class BlindScan(Scan):
         )
 
     def rescore(self, test: int, finding: Finding) -> float:
-        score = self._energy(test, np.ones(self._network.size, bool))[0]
+        score = self._energy(test, self._whitening.observed)[0]
         return score / self._spread(test) * (1 if finding.observed > 1 else -1)
 
     def relearn(self, nodes: Ints) -> None:
@@ -130,4 +131,4 @@ class BlindScan(Scan):
 
     def slots(self) -> Slots:
         learned = {"usual": Slot(self._usual, "node"), "spreads": Slot(self._spreads)}
-        return prefixed("whitening", self._whitening.slots()) | prefixed("sums", self._sums.slots()) | learned
+        return self._whitening.with_slots(prefixed("sums", self._sums.slots()) | (learned if self._learned else {}))

@@ -11,27 +11,32 @@ from topowatch.arrays import Bools, Floats, Ints
 from topowatch.kernels import kernel
 from topowatch.network import Network, positions
 from topowatch.scan import Cover, Errors, Finding, Scan, Test
-from topowatch.state import Slots, prefixed
+from topowatch.state import Slots
 from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
 from topowatch.subgraph.pairs import scanned_pairs
-from topowatch.subgraph.whitening import Whitening
+from topowatch.subgraph.whitening.blocks import LARGE, Whitening
 from topowatch.windows.correlations import Correlations
 from topowatch.windows.sums import Pairs
 
 _RIVAL = 0.85
 """A pair that shares a node with the best one, and has this share of its score, is named too."""
+_NONE = int(np.float32(-1).view(np.int32))
 
 
 @kernel
-def _largest(scores: Floats, is_link: Bools) -> tuple[float, float]:
-    """The largest absolute score among links, and among other pairs; -1 where there is none."""
-    link, other = np.float32(-1), np.float32(-1)
+def _largest_bits(scores: Ints, is_link: Bools) -> tuple[int, int]:
+    """Sizes of floats are in the same order as their bits, and a maximum of integers vectorises."""
+    link, other, none = np.int32(_NONE), np.int32(_NONE), np.int32(_NONE)
     for pair in range(len(scores)):
-        size = abs(scores[pair])
-        if size > min(link, other):
-            link = size if is_link[pair] and size > link else link
-            other = size if not is_link[pair] and size > other else other
-    return float(link), float(other)
+        size = np.int32(scores[pair] & 0x7FFFFFFF)
+        size = size if size <= np.int32(0x7F800000) else none
+        link, other = max(link, size if is_link[pair] else none), max(other, none if is_link[pair] else size)
+    return int(link), int(other)
+
+
+def _largest(scores: Floats, is_link: Bools) -> list[float]:
+    """The largest absolute score among links, and among other pairs; -1 where there is none."""
+    return list(np.array(_largest_bits(scores.view(np.int32), is_link), np.int32).view(np.float32).tolist())
 
 
 class LinkScan(Scan):
@@ -41,13 +46,17 @@ class LinkScan(Scan):
 
     def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
         self._network, self._whitening, self._windows = network, whitening, sorted(options.windows)
-        keys = scanned_pairs(network)
+        keys = scanned_pairs(network, options.watch)
         self._pairs = Pairs("scanned", keys, *(end.astype(np.int32) for end in np.divmod(keys, network.size)))
         self._is_link = positions(network.keys, keys) >= 0
         self._prices = [np.log(2 * max(count, 1)) for count in (len(network.keys), len(keys) - len(network.keys))]
         self._correlations = Correlations(
             network.size, self._pairs, SUBGRAPH_BLOCK, self._windows, learned, options.least_change, self._covering
         )
+        if network.size > LARGE:
+            # Scoring all pairs is most of the work, and looks at windows that mostly overlap add little.
+            strides = self._correlations.strides
+            strides |= {window: max(window // 2 // stride * stride, stride) for window, stride in strides.items()}
         self.tests = [
             Test(f"{window} {kind}", window, stride, 0.5 / len(self._windows), caution=1.5)
             for window, stride in self._correlations.strides.items()
@@ -65,6 +74,8 @@ class LinkScan(Scan):
     def measure(self, errors: Errors, cover: Cover) -> Floats | None:
         if not self._whitening.add(errors, cover):
             return None
+        if len(self._whitening.unsettled):
+            self.relearn(self._whitening.unsettled)
         evidence = np.full(len(self.tests), np.nan)
         for window in self._correlations.add(self._whitening.white, cover):
             sizes = _largest(self._correlations.uncovered(window, cover), self._is_link)
@@ -87,11 +98,6 @@ class LinkScan(Scan):
         links = tuple(zip(first[named].tolist(), second[named].tolist(), strict=True))
         best = named[0]
         span, observed, usual = self._correlations.change(named[:1], np.sign(scores[best]), window, cover.tick)
-        what = "has appeared"
-        if self._is_link[best]:
-            what = (
-                "has grown stronger" if (scores[best] > 0) == self._whitening.smooths() else "has weakened or vanished"
-            )
         return Finding(
             evidence=self._evidence(test, size),
             score=float(sizes[best]),
@@ -100,9 +106,18 @@ class LinkScan(Scan):
             links=links,
             observed=observed,
             usual=usual,
-            summary=f"A link between {self._network.names(links[0])} {what}: "
+            summary=f"{self._story(best, observed, usual).format(self._network.names(links[0]))}: "
             f"whitened correlation {observed:z.2f}, usually {usual:z.2f}",
         )
+
+    def _story(self, pair: int, observed: float, usual: float) -> str:
+        # A pair that the filter never did whiten has a dependence of its own, which may fade or grow.
+        if abs(usual) > 0.2:
+            return f"The dependence between {{}} has {'grown' if observed / usual > 1 else 'fallen'}"
+        if not self._is_link[pair]:
+            return "A link between {} has appeared"
+        stronger = (observed > usual) == self._whitening.smooths()
+        return f"A link between {{}} has {'grown stronger' if stronger else 'weakened or vanished'}"
 
     def rescore(self, test: int, finding: Finding) -> float:
         pair = positions(self._pairs.keys, self._network.key(*np.array(finding.links[:1]).T))[0]
@@ -113,4 +128,4 @@ class LinkScan(Scan):
         self._correlations.relearn(nodes)
 
     def slots(self) -> Slots:
-        return prefixed("whitening", self._whitening.slots()) | self._correlations.slots()
+        return self._whitening.with_slots(self._correlations.slots())

@@ -5,14 +5,17 @@ from topowatch.scan import Scan
 from topowatch.subgraph.blind import BlindScan
 from topowatch.subgraph.links import LinkScan
 from topowatch.subgraph.options import SubgraphScan
-from topowatch.subgraph.whitening import Whitening
+from topowatch.subgraph.suspects.scan import SuspectScan
+from topowatch.subgraph.whitening.blocks import Whitening
+from topowatch.subgraph.whitening.estimated import EstimatedWhitening
+from topowatch.subgraph.whitening.given import GivenWhitening
 
 
 def subgraph_scans(network: Network, options: SubgraphScan, learned: bool) -> list[Scan]:
-    whitening = Whitening(network, learned)
-    scans: list[Scan] = []
-    if options.links:
-        scans.append(LinkScan(network, whitening, options, learned))
-    if options.blind:
-        scans.append(BlindScan(network, whitening, options, learned))
-    return scans
+    whitening: Whitening
+    if options.taps is not None:
+        whitening = GivenWhitening(network, options, options.taps, learned)
+    else:
+        whitening = EstimatedWhitening(network, options) if learned else Whitening(network, options)
+    chosen = ((SuspectScan, options.suspects), (LinkScan, options.scans_links), (BlindScan, options.blind))
+    return [scan(network, whitening, options, learned) for scan, wanted in chosen if wanted]

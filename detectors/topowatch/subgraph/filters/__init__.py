@@ -1,0 +1,1 @@
+"""Graph filters: shifts, their spectra, and polynomials and inverses without a dense matrix."""

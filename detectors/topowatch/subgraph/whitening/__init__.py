@@ -1,0 +1,1 @@
+"""A stream's graph filter, undone block by block."""

@@ -1,0 +1,142 @@
+"""What every whitening shares: it collects a block of ticks, and hands the same result to several scans."""
+
+from collections.abc import Sequence
+from zlib import crc32
+
+import numpy as np
+
+from topowatch.arrays import Bools, Floats, Ints
+from topowatch.kernels import kernel
+from topowatch.network import Network
+from topowatch.scan import NO_NODES, Cover, Errors
+from topowatch.simd import load, store
+from topowatch.state import Slot, Slots, prefixed
+from topowatch.subgraph.filters.series import new_block
+from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
+from topowatch.subgraph.suspects.change import Change
+from topowatch.subgraph.suspects.forms import Form
+from topowatch.thresholds.quadratic import Law
+from topowatch.windows.block import Block
+
+FIRST_LESSONS = 3
+"""Blocks that only teach."""
+MEMORY = 64
+"""In lessons."""
+LARGE = 2000
+"""Nodes. A block of a larger graph holds so many values that less of them is enough."""
+_BITS = np.uint32(1) << np.arange(SUBGRAPH_BLOCK, dtype=np.uint32)
+
+
+@kernel
+def _scale(values: Floats, gains: Floats, out: Floats) -> None:
+    for node in range(len(gains)):
+        store(out, node * SUBGRAPH_BLOCK, gains[node] * load(values, node * SUBGRAPH_BLOCK, SUBGRAPH_BLOCK))
+
+
+@kernel
+def erase(values: Floats, present: Ints) -> None:
+    """Set to 0 what is not present."""
+    for node in range(len(present)):
+        if present[node] != 0xFFFFFFFF:
+            for tick in range(SUBGRAPH_BLOCK):
+                values[node, tick] = values[node, tick] if present[node] >> tick & 1 else 0
+
+
+def unpack(present: Ints) -> Bools:
+    return np.asarray(present[:, None] & _BITS != 0)
+
+
+def pack(ticks: Bools) -> np.uint32:
+    return np.uint32(_BITS[ticks].sum())
+
+
+def covered_nodes(network: Network, cover: Cover, window: int, rises: bool = False) -> Bools:
+    """Covered nodes and the ends of covered links, with their neighbours, to which the filter spreads."""
+    covered = cover.within(window, rises)
+    return network.mask(NO_NODES if covered is None else network.around(np.append(covered[0], covered[1])))
+
+
+class Whitening:
+    """After each full block of x = D H w, `white` holds w and `twice` holds H^-1 w. Here, H and D are the identity."""
+
+    changes: Sequence[Change] = ()
+    twice_every = SUBGRAPH_BLOCK
+    """Ticks. In the blocks between, all of `twice` is missing."""
+    unsettled: Ints = NO_NODES
+    """Nodes around which the whitened signal has just changed its nature, for want of values."""
+
+    def __init__(self, network: Network, options: SubgraphScan, shift: str = "") -> None:
+        self._network, self._tick = network, -1
+        self.white = self.twice = self._block = Block(network.size, SUBGRAPH_BLOCK)
+        self.observed = np.ones(network.size, bool)
+        self._gains, self._lessons = np.ones(network.size, np.float32), np.zeros(1)
+        # What was learned under one filter is of no use under another.
+        identity = shift, options.weighted, [*map(float, options.taps or ())], sorted(map(str, options.sensors))
+        self._identity = f"{crc32(repr(identity).encode()):08x}"
+
+    def add(self, errors: Errors, cover: Cover) -> bool:
+        """Take in rows, unless another scan already has. Returns whether a new block is ready."""
+        if cover.tick != self._tick and self._block.fill(errors.steady, cover.tick):
+            self._whiten(cover)
+        self._tick = cover.tick
+        return cover.tick % SUBGRAPH_BLOCK == 0
+
+    def _whiten(self, cover: Cover) -> None:
+        pass
+
+    def _scaled(self) -> Floats:
+        signal = new_block(self._network.size)
+        _scale(self._block.values, self._gains, signal)
+        return signal
+
+    @staticmethod
+    def _result(values: Floats, present: Ints) -> Block:
+        erase(values, present)
+        block = Block(0, SUBGRAPH_BLOCK)
+        block.values, block.present = values, present.astype(np.uint32, copy=False)
+        return block
+
+    def _start_lesson(self, cover: Cover, present: Ints) -> Ints | None:
+        """If this block is to teach, count it, and return which of the `present` values may."""
+        every = (4 if self._network.size <= LARGE else 16) * SUBGRAPH_BLOCK
+        if self._lessons[0] >= 16 and cover.tick % every:
+            return None
+        covered = cover.within(SUBGRAPH_BLOCK)
+        # An alarm will end, so the lesson can wait for that. A link may be muted for good.
+        if covered is not None and len(covered[0]):
+            return None
+        present = present * ~covered_nodes(self._network, cover, SUBGRAPH_BLOCK)
+        if not present.any():
+            return None
+        self._lessons[0] = min(self._lessons[0] + 1, MEMORY)
+        return present
+
+    @staticmethod
+    def _excess(signal: Floats, twice: Floats, present: Ints) -> Floats:
+        """At the most likely D, x_i (R^-1 x)_i is 1 on average at every node. Erases the rest of `signal`."""
+        erase(signal, present)
+        return np.asarray((np.einsum("nt,nt->n", signal, twice) - np.bitwise_count(present)) / SUBGRAPH_BLOCK)
+
+    def energy_law(self) -> Law:
+        """Of the energy in one column of `twice`."""
+        return Law.exact(np.ones(1), np.array([float(self._network.size)]))
+
+    def energies(self) -> Floats | float:
+        """Each node's mean square in `twice`, for a filter that is known."""
+        return 1.0
+
+    def smooths(self) -> bool:
+        """Whether a link makes its ends more alike, as with a low-pass filter."""
+        return True
+
+    def forms(self) -> Sequence[Form]:
+        """The statistic of each of `changes`."""
+        return ()
+
+    def _slots(self) -> Slots:
+        learned = {"lessons": Slot(self._lessons), "gains": Slot(self._gains, "node")}
+        return prefixed("block", self._block.slots()) | learned
+
+    def with_slots(self, slots: Slots) -> Slots:
+        """A scan's state, together with this one's."""
+        return prefixed(self._identity, slots | prefixed("whitening", self._slots()))
