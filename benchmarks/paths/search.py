@@ -64,7 +64,7 @@ def costs(graph, network, rng):
 
 
 @click.command(help=__doc__)
-@click.option("--trials", default=600, show_default=True, help="A tenth as many above 30,000 links.")
+@click.option("--trials", default=600, show_default=True, help="A fifth as many above 30,000 links.")
 @click.option("--seed", default=0, show_default=True)
 def main(trials, seed):
     rng, totals = np.random.default_rng(seed), np.zeros(3, int)
@@ -72,7 +72,7 @@ def main(trials, seed):
     click.echo(f"| {titles} |\n" + "| --- " * 6 + "|")
     for name, make in GRAPHS.items():
         network = Network(graph := make())
-        alarms, kept, capped = counts = agreement(network, trials // (10 if len(network.keys) > 30_000 else 1), rng)
+        alarms, kept, capped = counts = agreement(network, trials // (5 if len(network.keys) > 30_000 else 1), rng)
         totals += counts
         row = "| {} | {} of {} | {} | {} | {} | {} and {} |"
         click.echo(row.format(name, kept, alarms, capped, *costs(graph, network, rng)))

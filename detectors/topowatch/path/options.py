@@ -1,6 +1,7 @@
 """Options of the path tests. Imports no kernels."""
 
 from collections.abc import Hashable, Iterable, Sized
+from math import comb
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from topowatch.windows.layout import check_least_change, check_windows
 LONGEST_PATH = 64
 MOST_EFFORT = 16
 _MOST_GRID = 16
+_MOST_LINKS_IN_PARTS = 5_000_000
 _SIGNS = {"both": (1.0, -1.0), "positive": (1.0,), "negative": (-1.0,)}
 
 
@@ -90,22 +92,26 @@ class PathOptions(Options, frozen=True, kw_only=True):
 
 
 def _numbers(network: Network, nodes: Iterable[Hashable], where: str) -> Ints:
-    """YAML reads the node named 7 as a number."""
     try:
-        return network.numbers(
-            str(node) if node not in network.index and str(node) in network.index else node for node in nodes
-        )
+        return network.numbers(node if node in network.index else _as_name(network, node) for node in nodes)
     except TypeError:
         raise ValueError(f"{where}: expected a list of node names") from None
     except ValueError as error:
         raise ValueError(f"{where}: {error}") from None
 
 
-def _check_grid(name: str, values: tuple[float, ...], below: float) -> None:
+def _as_name(network: Network, node: Hashable) -> Hashable:
+    """YAML reads the name 7 as a number, which is harmless, and 1.10 or no as values that have lost their spelling."""
+    if isinstance(node, bool | float):
+        raise ValueError(f"the graph has no node {node!r}; in YAML, put a name such as 1.10 or no in quotes")
+    return str(node) if isinstance(node, int) and str(node) in network.index else node
+
+
+def _check_grid(name: str, values: tuple[float, ...]) -> None:
     if not 0 < len(set(values)) == len(values) <= _MOST_GRID:
         raise ValueError(f"{name} must list from 1 to {_MOST_GRID} values, each only once")
-    if not all(0 < value < below for value in values):
-        raise ValueError(f"each {name} must be above 0 and below {below:g}, not {', '.join(map(str, values))}")
+    if not all(0 < value < 1 for value in values):
+        raise ValueError(f"each {name} must be above 0 and below 1, not {', '.join(map(str, values))}")
 
 
 def _listed(values: Iterable[float]) -> str:
@@ -139,7 +145,7 @@ class PairCount(PathOptions, frozen=True, kw_only=True, tag="pair-count"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_grid("t", self.t, 1)
+        _check_grid("t", self.t)
         lengths = {len(route) for route in self.routes} or {self.shortest, self.longest}
         if self.reference and len(lengths) > 1:
             raise ValueError("Proposition 1 is for one length: reference needs shortest = longest, or equal routes")
@@ -156,7 +162,9 @@ class LongestRun(PathOptions, frozen=True, kw_only=True, tag="longest-run"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_grid("t", self.t, 1)
+        _check_grid("t", self.t)
+        if (links := sum(comb(len(route) + 1, 3) for route in self.routes)) > _MOST_LINKS_IN_PARTS:
+            raise ValueError(f"all parts of these routes have {links:,} links; the limit is {_MOST_LINKS_IN_PARTS:,}")
 
     def describe(self, network: Network) -> str:
         return f"{super().describe(network)}; unbroken runs of close pairs in each snapshot, t {_listed(self.t)}"
@@ -170,7 +178,7 @@ class LikelihoodRatio(PathOptions, frozen=True, kw_only=True, tag="likelihood-ra
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_grid("psi", self.psi, 1)
+        _check_grid("psi", self.psi)
 
     def describe(self, network: Network) -> str:
         return f"{super().describe(network)}; likelihood ratio of each snapshot, psi {_listed(self.psi)}"

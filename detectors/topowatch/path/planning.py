@@ -1,25 +1,26 @@
 """How soon a monitor's path tests will see an incident, and what no test can see.
 
-Only the nodes of an incident are simulated. All the rest of the graph does is to set the thresholds and the price
-of each path, and those are read from the configured tests, so a forecast takes about as long on any graph.
+Only the nodes of an incident are simulated, against the thresholds and path prices of the configured tests, so a
+forecast takes about as long on any graph.
 """
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from math import inf, nan
+from math import expm1, inf, nan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 
 from topowatch.arrays import Floats, Ints
 from topowatch.baseline.learned import Learned
 from topowatch.network import Network
 from topowatch.options import DEFAULT_DETECTORS, DetectorOptions, checked_detectors
 from topowatch.path.bounds import bound_for
-from topowatch.path.classes import PathClass
 from topowatch.path.options import LONGEST_PATH, PathOptions, PathScan
 from topowatch.path.snapshot_scan import SnapshotScan
-from topowatch.path.tails import Tail, least_sums, normal_tail
+from topowatch.path.tails import normal_tail
+from topowatch.path.trials import Looks, Trials
 from topowatch.path.windowed import WindowedPathScan
 from topowatch.scan import BLOCK, Cover
 from topowatch.watch import build_watches
@@ -32,15 +33,6 @@ if TYPE_CHECKING:
 _TRIALS = 128
 _PHASES = 64
 """Incidents start at this many different ticks, so that they meet each window's looks at every phase."""
-
-
-class _Looks(NamedTuple):
-    """One test's link scores, as looks by links by trials. Each look sees the rows before its tick."""
-
-    ticks: Ints
-    scores: Floats
-    tail: Tail
-    floor: float
 
 
 class _Planned(NamedTuple):
@@ -124,17 +116,15 @@ class Plan:
         if (paths := next((sample for sample in samples if len(sample)), None)) is None:
             return [nan] * len(correlations)
         paths = np.resize(paths, (_TRIALS, nodes))
-        prices = [_prices(planned.scan.paths, paths) for planned in self._planned]
-        noise = rng.standard_normal((self._history + _PHASES + self.horizon, nodes, _TRIALS), np.float32)
         onsets, medians = self._history + np.arange(_TRIALS) % _PHASES, []
+        trials = [Trials(planned.scan.paths, paths, onsets) for planned in self._planned]
+        noise = rng.standard_normal((self._history + _PHASES + self.horizon, nodes, _TRIALS), np.float32)
         for psi in correlations:
             local, steady = self._errors(_with_incidents(noise, onsets, psi))
             first = np.full(_TRIALS, inf)
-            for planned, price in zip(self._planned, prices, strict=True):
-                # Once most incidents have been seen, later looks cannot move the median.
+            for planned, trial in zip(self._planned, trials, strict=True):
                 for looks in self._looks(planned, local, steady, 1.0 if psi >= 0 else -1.0):
-                    useful = int(np.searchsorted(looks.ticks, self._history + _PHASES + np.median(first), "right"))
-                    first = np.minimum(first, _first_alarms(looks, useful, price, onsets))
+                    trial.shorten(first, looks)
             median = float(np.median(first))
             medians.append(median if median <= self.horizon else inf)
         return medians
@@ -150,35 +140,35 @@ class Plan:
         errors[np.isnan(errors)] = 0
         return errors[0].reshape(signal.shape), errors[1].reshape(signal.shape)
 
-    def _looks(self, planned: _Planned, local: Floats, steady: Floats, sign: float) -> Iterator[_Looks]:
+    def _looks(self, planned: _Planned, local: Floats, steady: Floats, sign: float) -> Iterator[Looks]:
         options, scan, floors = planned
         if isinstance(scan, SnapshotScan):
             rows = steady[self._history :]
             ticks = self._history + 1 + np.arange(len(rows))
             for statistic, floor in zip(scan.statistics, floors, strict=True):
                 if statistic.sign == sign:
-                    yield _Looks(ticks, statistic.scores(rows[:, :-1], rows[:, 1:]), statistic.tail, floor)
+                    yield Looks(ticks, statistic.scores(rows[:, :-1], rows[:, 1:]), statistic.tail, floor)
             return
         assert isinstance(options, PathScan)
         blocks = local.reshape(-1, BLOCK, *local.shape[1:])
         products, squares = _running(blocks[:, :, :-1], blocks[:, :, 1:]), _running(blocks, blocks)
-
-        def correlations(stops: Ints, starts: Ints) -> Floats:
-            energy = squares[stops // BLOCK] - squares[starts // BLOCK]
-            cross: Floats = products[stops // BLOCK] - products[starts // BLOCK]
-            return cross / np.sqrt(energy[:, :-1] * energy[:, 1:])
-
+        memory = float(MEMORY)
+        usual = lfilter([1 / memory], [1, BLOCK / memory - 1], np.diff(products, axis=0), axis=0)
         for number, (test, floor) in enumerate(zip(scan.tests, floors, strict=True)):
             if options.signs[number % len(options.signs)] != sign:
                 continue
             ticks = np.arange((self._history // test.stride + 1) * test.stride, len(local) + 1, test.stride)
-            change, samples = correlations(ticks, ticks - test.window), test.window - 1.5
+            stops, starts = ticks // BLOCK, (ticks - test.window) // BLOCK
+            energy, samples = squares[stops] - squares[starts], test.window - 1.5
+            change = (products[stops] - products[starts]) / np.sqrt(energy[:, :-1] * energy[:, 1:])
             if self._learned:
-                change -= correlations(ticks - LAG, np.maximum(ticks - LAG - int(MEMORY), 0))
-                samples /= 1 + samples / float(MEMORY)
+                # Scores are scaled to their null spread, and a long window shares ticks with what is usual.
+                change -= usual[stops - LAG // BLOCK - 1]
+                shared = -expm1(-max(test.window - LAG, 0) / memory)
+                samples /= 1 + samples / (2 * memory) - 2 * shared
             scores = sign * np.sign(change) * np.sqrt(-samples * np.log1p(-np.minimum(change**2, 0.99)))
             scores[np.abs(change) < options.least_change] = np.nan
-            yield _Looks(ticks, scores, normal_tail(scan.paths.longest), floor)
+            yield Looks(ticks, scores, normal_tail(scan.paths.longest), floor)
 
 
 def _checked(nodes: int) -> int:
@@ -200,26 +190,3 @@ def _running(a: Floats, b: Floats) -> Floats:
     """Row k holds the sums of a x b over the first k blocks."""
     sums = np.einsum("ktnr,ktnr->knr", a, b)
     return np.concatenate([np.zeros_like(sums[:1]), sums.cumsum(axis=0)])
-
-
-def _prices(paths: PathClass, planted: Ints) -> dict[tuple[int, int], Floats]:
-    """For each stretch of links, its price in each trial; infinite where it is no member of the class."""
-    prices: dict[tuple[int, int], Floats] = {}
-    for trial, path in enumerate(planted):
-        for start, stop, price in paths.stretches(path):
-            if (start, stop) not in prices:
-                prices[start, stop] = np.full(len(planted), inf)
-            prices[start, stop][trial] = price
-    return prices
-
-
-def _first_alarms(looks: _Looks, useful: int, prices: dict[tuple[int, int], Floats], onsets: Ints) -> Floats:
-    """Each trial's ticks from its onset to the first look at which some stretch is above the threshold."""
-    scores = np.nan_to_num(looks.scores[:useful], nan=-1e6)
-    sums = np.concatenate([np.zeros_like(scores[:, :1]), scores], axis=1).cumsum(axis=1, dtype=float)
-    fired = np.zeros((useful, len(onsets)), bool)
-    for (start, stop), price in prices.items():
-        fired |= sums[:, stop] - sums[:, start] > least_sums(looks.tail, stop - start, looks.floor + price)
-    delays = looks.ticks[:useful, None] - 1.0 - onsets
-    first: Floats = delays.min(axis=0, where=fired & (delays >= 0), initial=inf)
-    return first

@@ -42,7 +42,7 @@ def proposition_1_t(log_size: float, nodes: int) -> float:
 
 def close_pairs(a: Floats, b: Floats, t: float, sign: float, close: float = 1.0, apart: float = 0.0) -> Floats:
     gap = np.abs(a - b if sign > 0 else a + b)
-    scores = np.where(gap <= sqrt(2) * t, np.float32(close), np.float32(apart))
+    scores = np.array([apart, close], np.float32).take((gap <= sqrt(2) * t).view(np.uint8))
     scores[np.isnan(gap)] = np.nan
     return scores
 

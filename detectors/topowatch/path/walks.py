@@ -42,33 +42,40 @@ class Walks(PathClass):
         slots, ends = np.stack([network.neighbours, network.slot_links]), np.stack([network.first, network.second])
         self._terrain = (nodes.astype(np.int32), slots, ends, self._costs)
         self._path, self._size = np.empty(self.longest, np.int32), 0
+        self._from_any_link = not graded and not len(self._starts)
 
         if len(self._starts):
             # The first links are given, however weak, so paths compete with each other and not with a bar.
-            self._roots, width = self._starts, min(first_links, _WIDEST) + 128
+            width = min(first_links, _WIDEST) + 128
             effort = Effort(_NO_BAR, 0.0, width, first_links + HUB * self.longest * width)
         elif graded:
             # Under the null, at most this many paths of each length are expected above the bar.
             survivors, span = max(16, links // 500), max(self.longest, 12)
-            self._roots = self._starts
-            effort = Effort(max(log(links / survivors), 0.75), 3 / span, 3 * survivors, 25 * span * survivors)
+            width = 3 * survivors
+            effort = Effort(max(log(links / survivors), 0.75), 3 / span, width, 2 * HUB * span * width)
         else:
-            # A path whose first part has no evidence of its own is no better than the rest of it.
-            self._roots, width = self._everywhere, min(links, 2 * _WIDEST) + 256
-            effort = Effort(0.0, 0.0, width, 2 * links + self.longest * (5 * width + 256 * HUB))
+            # A path whose first part has no evidence of its own is no better than the rest of it. The bar rises at
+            # a third of the pace that the longest path needs just to pay its price.
+            width = min(links, 2 * _WIDEST) + 256
+            effort = Effort(
+                0.0, self._price / (3 * max(self.longest, 12)), width, 2 * links + self.longest * (4 * width + 64 * HUB)
+            )
         self._effort = self._scaled(effort)
 
     def _scaled(self, effort: Effort) -> Effort:
         return effort._replace(width=int(effort.width * self._factor) + 1, steps=int(effort.steps * self._factor))
 
     def evidence(self, scores: Floats, sign: float, tail: Tail) -> float:
+        roots = self._starts
+        if self._from_any_link:
+            roots = np.flatnonzero(self.network.mask(self._terrain[2][:, sign * scores > 0])).astype(np.int32)
         best, self._size, self.capped = search(
             *self._terrain,
             scores,
             sign,
             tail.table,
             tail.step,
-            self._roots,
+            roots,
             NO_LOOKAHEAD,
             self._fewest,
             *self._effort,

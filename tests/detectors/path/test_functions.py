@@ -129,6 +129,7 @@ def test_missing_values_are_never_close(function):
         (np.zeros(5), {"t": 0}, "each t"),
         (np.zeros(5), {"t": []}, "t must list"),
         (np.zeros(5), {"starts": ["ams"]}, "starts: the graph has no node 'ams'"),
+        (np.zeros(5), {"starts": [1.1]}, "in quotes"),
         (np.zeros(5), {"starts": "ams"}, "not a string"),
         (np.zeros(5), {"starts": [[0, 1]]}, "list of node names"),
         (np.zeros(5), {"routes": [0, 1]}, "list of nodes"),

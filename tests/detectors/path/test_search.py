@@ -115,7 +115,7 @@ def test_strongest_keeps_the_top_scores(size, room):
 GRAPHS = {
     "regular": lambda: numbered(nx.random_regular_graph(4, 300, seed=1)),
     "hubs": lambda: nx.barabasi_albert_graph(400, 2, seed=1),
-    "fat tree": lambda: fat_tree(8),
+    "fat tree": lambda: fat_tree(20),
 }
 
 
