@@ -18,7 +18,9 @@ class Site:
         self.sources = []
 
     def source(self, name, topic=None, *, partitions=1, **settings):
-        settings = {"baseline": "standard-normal", "detectors": ["path"], "seed": len(self.sources), **settings}
+        # The rate of a counter is not standard normal, so collectors' streams learn first.
+        warm_up = {"baseline": "learned", "first": 720} if "format" in settings else {"baseline": "standard-normal"}
+        settings = {**warm_up, "detectors": ["path"], "seed": len(self.sources), **settings}
         self.client.create(topic or name, partitions)
         self.sources.append(Source(name, topic or name, partitions=partitions, **settings))
         return self.sources[-1]

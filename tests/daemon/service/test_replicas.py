@@ -82,10 +82,11 @@ def test_an_owner_that_stalls_in_mid_checkpoint_cannot_overwrite_its_successor(s
 def test_an_unkeyed_topic_stays_whole_on_one_replica(site):
     ports = site.source("ports", format="telegraf-json", partitions=4)
     site.configure(state={"topic": "state"})
-    site.send(ports, 500)
+    site.send(ports, 1150)
+    expected = set(site.undisturbed_alarms())
     with site.run() as first, site.run() as second:
         first.until(lambda view: view.connected and second.view().connected)
-        first.until(lambda _: set(site.alarms()) == set(site.undisturbed_alarms()))
+        first.until(lambda _: set(site.alarms()) == expected)
         first.until(lambda view: len(view.streams) + len(second.view().streams) == 1)
 
 
@@ -129,13 +130,13 @@ def test_a_state_topic_that_would_expire_is_refused(site, pair):
 def test_forwarded_snapshots_give_the_alarms_of_the_collector_s_records(site):
     ports = site.source("ports", format="telegraf-json", partitions=2)
     site.configure()
-    site.send(ports, 500)
+    site.send(ports, 1150)
     expected = site.undisturbed_alarms()
     direct = dict(ports.settings)
     ports.settings["forward_to"] = "snapshots"
     site.configure(state={"directory": "assembler"})
     with site.run() as assembler:
-        assembler.until(lambda view: view.connected and len(read_all(site.client, "snapshots")) > 450)
+        assembler.until(lambda view: view.connected and len(read_all(site.client, "snapshots")) > 1110)
     assert site.alarms() == []
     shared = ("topology", "period", "false_alarm_every", "baseline", "detectors")
     ports.settings = {"topic": "snapshots", **{key: direct[key] for key in shared}}

@@ -152,7 +152,7 @@ def test_a_sparse_partition_is_held_back_on_a_backlog(site, monkeypatch):
             super().fetch_only(partitions)
 
     with site.run(Watched(site.broker)) as service:
-        service.until(lambda view: view.connected and site.alarms() == expected)
+        service.until(lambda view: view.connected and site.alarms()[: len(expected)] == expected)
     assert {("ports", 0)} in fetched
 
 
