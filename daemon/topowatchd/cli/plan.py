@@ -1,6 +1,7 @@
 """`topowatch plan`: what a topology and a budget can detect, how soon, and with how much memory."""
 
 import json
+import pickle
 import tracemalloc
 from math import floor, inf, isfinite, isnan
 from pathlib import Path
@@ -24,6 +25,8 @@ from topowatchd.inputs.topology import Topology, load_topology
 from topowatchd.stream import Stream
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
+_WORKING_SPACE = 1.2
+"""Resident memory over the bytes that are kept, as benchmarks/paths/plan.py measures it."""
 
 
 class _Row(NamedTuple):
@@ -65,7 +68,8 @@ def plan(
 
     try:
         stream = _stream(config_file, name, {key: value for key, value in settings.items() if value not in (None, ())})
-        topology, memory = _load_and_measure(stream)
+        topology = load_topology(stream)
+        memory = _measure(stream, topology)
         planned = Plan(topology.graph, stream.budget_ticks, detectors=stream.detectors, baseline=stream.baseline)
         columns = list(correlations or planned.correlations)
         rows = [_Row(n, planned.delays(n, columns), planned.hidden_below(n)) for n in lengths or planned.lengths]
@@ -89,7 +93,7 @@ def plan(
         "No test below: the correlation below which no test within this budget finds half of the incidents by then."
     )
     click.echo(
-        f"\nMemory: {decimal(memory.resident)} for this stream, on top of the daemon's own. "
+        f"\nMemory: about {decimal(memory.resident)} for this stream, on top of the daemon's own. "
         f"Its checkpoint holds {decimal(memory.checkpoint)}, which is copied while it is written."
     )
 
@@ -107,15 +111,14 @@ def _stream(config_file: Path | None, name: str | None, settings: dict[str, Any]
     return StreamConfig(topic="plan", **settings)
 
 
-def _load_and_measure(stream: StreamConfig) -> tuple[Topology, _Memory]:
+def _measure(stream: StreamConfig, topology: Topology) -> _Memory:
     """Build all that the daemon keeps for a stream, and count the bytes that this allocates."""
     from topowatch import Monitor
 
-    load_topology(stream)  # so that the readers which it imports are not counted
+    packed = pickle.dumps(topology)  # Unpacking a copy is far quicker than reading the file again.
     tracemalloc.start()
     try:
-        topology = load_topology(stream)
-        _alive = Stream("plan", stream, topology)
+        _alive = Stream("plan", stream, pickle.loads(packed))
         monitor = Monitor(
             topology.graph,
             stream.budget_ticks,
@@ -123,10 +126,10 @@ def _load_and_measure(stream: StreamConfig) -> tuple[Topology, _Memory]:
             baseline=stream.baseline,
             period=float(stream.period),
         )
-        resident, _peak = tracemalloc.get_traced_memory()
+        kept, _peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    return topology, _Memory(resident, sum(array.nbytes for array in monitor.export_state().values()))
+    return _Memory(round(_WORKING_SPACE * kept), sum(array.nbytes for array in monitor.export_state().values()))
 
 
 def _table(period: float, correlations: list[float], rows: list[_Row]) -> Table:

@@ -25,6 +25,19 @@ SHORTLIST = 16
 _ROUNDING = 1e-7
 
 
+class Terrain(NamedTuple):
+    """The graph in CSR form."""
+
+    nodes: Ints
+    """Rows of a node's first slot, and its number among the hubs or -1. A last row holds the counts of both."""
+    slots: Ints
+    """Two rows: the neighbour and the link in each slot."""
+    ends: Ints
+    """Two rows: each link's nodes."""
+    costs: Floats
+    """The price of passing through each node."""
+
+
 class Effort(NamedTuple):
     """How hard to search."""
 
@@ -76,7 +89,7 @@ def search(
     """
     longest, rooted, exact = len(path) - 1, len(roots) > 0, len(ahead) > 0
     keys, moves = np.empty(width), np.empty(width, np.int64)  # a move is a parent, a slot, and whether at the tail
-    members = np.empty((2, width, longest + 4), np.int32)  # the nodes, then the best link and whether the head is final
+    members = np.empty((2, width, longest + 3), np.int32)  # the nodes, then the best link and whether the head is final
     origin_at, turned_at = longest + 1, longest + 2
     sums = np.empty((2, width, 2))  # score, cost
     shortlists, listed = np.empty((nodes[-1, 1], SHORTLIST), np.int64), np.zeros(nodes[-1, 1], np.bool_)
@@ -133,17 +146,17 @@ def search(
                             break
                     else:
                         move = parent << 32 | slot << 1 | at_tail
-                        if offered < width:
+                        if offered < len(keys):
                             keys[offered], moves[offered] = key, move
                         else:
                             least = displace(keys, moves, offered, key, move)
                         offered += 1
-        if offered > width:
+        if offered > len(keys):
             best_dropped = max(best_dropped, keys[0])
             # Thinning the variants of a strong path is part of pruning. Leaving out places to start from is not.
             capped |= length == 1 and not exact
 
-        size = min(offered, width)
+        size = min(offered, len(keys))
         for index in range(size):
             move = moves[index]
             if length == 1 and not rooted:
@@ -171,4 +184,7 @@ def search(
                     path[place] = members[now, index, place]
         if size == 0:
             break
+        if length == 1 and capped and not exact:
+            # With trouble everywhere any start will do, and a wide search would only cost time.
+            keys, moves = keys[: max(width // 16, 64)], moves[: max(width // 16, 64)]
     return best, best_size, capped or (exact and best_dropped > best + _ROUNDING)

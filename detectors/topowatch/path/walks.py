@@ -10,7 +10,7 @@ from topowatch.network import Network
 from topowatch.path.classes import PathClass, Stretch, hops_of
 from topowatch.path.lookahead import NO_LOOKAHEAD, look_ahead
 from topowatch.path.options import PathOptions
-from topowatch.path.search import HUB, Effort, search
+from topowatch.path.search import HUB, Effort, Terrain, search
 from topowatch.path.tails import Tail
 
 _WIDEST = 1 << 16
@@ -40,7 +40,7 @@ class Walks(PathClass):
         # Each node's first slot and its number among the hubs; the last row closes both columns.
         nodes = np.column_stack([network.offsets, [*np.where(hubs, hubs.cumsum() - 1, -1), hubs.sum()]])
         slots, ends = np.stack([network.neighbours, network.slot_links]), np.stack([network.first, network.second])
-        self._terrain = (nodes.astype(np.int32), slots, ends, self._costs)
+        self._terrain = Terrain(nodes.astype(np.int32), slots, ends, self._costs)
         self._path, self._size = np.empty(self.longest, np.int32), 0
         self._from_any_link = not graded and not len(self._starts)
 
@@ -68,7 +68,7 @@ class Walks(PathClass):
     def evidence(self, scores: Floats, sign: float, tail: Tail) -> float:
         roots = self._starts
         if self._from_any_link:
-            roots = np.flatnonzero(self.network.mask(self._terrain[2][:, sign * scores > 0])).astype(np.int32)
+            roots = np.flatnonzero(self.network.mask(self._terrain.ends[:, sign * scores > 0])).astype(np.int32)
         best, self._size, self.capped = search(
             *self._terrain,
             scores,
