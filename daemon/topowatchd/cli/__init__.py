@@ -12,10 +12,12 @@ from topowatchd.errors import InputError
 COMMANDS = {
     "check": "Validate a config and its topologies, and show what will run.",
     "demo": "Watch a simulated backbone with planted incidents.",
+    "fit": "Estimate the graph filter from a recording, and rank candidate topologies.",
     "plan": "Show what a topology and budget can detect, how soon, and what nothing can.",
     "publish": "Send a recording to a stream's Kafka topic.",
     "replay": "Backtest a recording, and list the alarms that it would have raised.",
     "run": "Watch the configured streams and raise alarms.",
+    "sensors": "Choose the nodes most worth measuring for a suspect.",
     "simulate": "Write a signal with known incidents.",
 }
 

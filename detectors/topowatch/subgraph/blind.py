@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from topowatch.arrays import Bools, Floats, Ints
+from topowatch.kernels import kernel
 from topowatch.network import Network
 from topowatch.scan import NO_NODES, Cover, Errors, Finding, Scan, Test
 from topowatch.state import Slot, Slots, prefixed
 from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
-from topowatch.subgraph.whitening.blocks import Whitening, covered_nodes
+from topowatch.subgraph.whitening.blocks import Whitening, covered_nodes, stride_on
 from topowatch.windows.correlations import LAG
-from topowatch.windows.layout import stride_for
 from topowatch.windows.sums import Pairs, WindowSums
 
 _MEMORY = 2048
@@ -22,46 +22,74 @@ _MODEL_ERROR = 0.01
 """A learned model's energy drifts by about this share, which on a large graph exceeds its sampling error."""
 
 
+@kernel
+def _learn_usual(sums: Floats, watched: Bools, usual: Floats) -> None:
+    squares, counts, means, history = sums[0], sums[1], usual[0], usual[1]
+    for node in range(len(watched)):
+        kept, ticks = np.float32(watched[node]), history[node] + counts[node] * np.float32(watched[node])
+        means[node] += kept * (squares[node] - counts[node] * means[node]) / max(ticks, np.float32(1))
+        history[node] = min(ticks, np.float32(_MEMORY))
+
+
+@kernel
+def _excess(sums: Floats, watched: Bools, usual: Floats, excess: Floats) -> tuple[float, float, float, float]:
+    """Writes each node's energy beyond the usual.
+
+    Returns the total energy, its usual value, the number of values, and the variance of that usual value as a share
+    of the energy's own.
+    """
+    squares, counts, means, history = sums[0], sums[1], usual[0], usual[1]
+    seen, expected, values, variance, doubt = 0.0, 0.0, 0.0, 1e-300, 0.0
+    for node in range(len(watched)):
+        kept = np.float32(watched[node] & (history[node] >= 64))
+        energy, count = kept * squares[node], kept * counts[node]
+        excess[node] = energy - count * means[node]
+        seen, expected = seen + energy, expected + count * means[node]
+        part = count * means[node] * means[node]
+        values, variance, doubt = (
+            values + count,
+            variance + part,
+            doubt + part * count / (history[node] + np.float32(1)),
+        )
+    return seen, expected, values, doubt / variance
+
+
 class BlindScan(Scan):
     name, rank = "blind", 2
 
     def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
         self._network, self._whitening, self._learned = network, whitening, learned
         self._least_change, windows = options.least_change, sorted(options.windows)
-        self.tests = [
-            Test(str(w), w, max(stride_for(w, SUBGRAPH_BLOCK), whitening.twice_every), 1 / len(windows), caution=1.5)
-            for w in windows
-        ]
+        self.tests = [Test(str(w), w, stride_on(network, w), 1 / len(windows), caution=1.5) for w in windows]
         self._sums = WindowSums(
             network.size, Pairs("none", NO_NODES, NO_NODES, NO_NODES), SUBGRAPH_BLOCK, [*windows, LAG]
         )
         self._usual = np.zeros((2, network.size), np.float32)
         """Each node's mean energy, and the ticks that it was learned from."""
         if not learned:
-            self._usual[0], self._usual[1] = whitening.energies(), 1e30
+            self._usual[0], self._usual[1] = whitening.energies(), _MEMORY
         self._spreads = np.array([[1.0, 0.0, np.nan]] * len(windows))
         """For each window: the mean squared score, the looks behind it, and the score held back since the last."""
         self._tick, self._observed = 0, int(whitening.observed.sum())
 
     def _watched(self, cover: Cover, window: int) -> Bools:
-        return self._whitening.observed & ~covered_nodes(self._network, cover, window)
+        observed = self._whitening.observed
+        return observed & ~covered_nodes(self._network, cover, window) if cover.regions else observed
 
     def _energy(self, test: int, watched: Bools) -> tuple[float, float, Floats]:
         """The score before any learned spread, the ratio of energy to usual, and each node's excess."""
-        window, (usual, history) = self.tests[test].window, self._usual
-        squares, counts = self._sums.energies(window, self._tick) * (watched & (history >= 64))
-        expected, samples = counts * usual, float(counts.sum(dtype=float))
-        if samples < window * max(watched.sum() / 8, 1) / 3 or not expected.any():
-            return np.nan, np.nan, expected
-        ratio = float(squares.sum(dtype=float) / expected.sum(dtype=float))
-        law = self._whitening.energy_law()
+        window, excess = self.tests[test].window, np.empty(len(watched), np.float32)
+        seen, expected, samples, doubt = _excess(self._sums.energies(window, self._tick), watched, self._usual, excess)
+        if samples < window * max(np.count_nonzero(watched) / 8, 1) / 3 or not expected:
+            return np.nan, np.nan, excess
+        ratio, law = seen / expected, self._whitening.energy_law()
         # Nodes that are missing or covered make the window worth fewer whole snapshots.
-        snapshots = samples / self._observed if self._learned else float(expected.sum(dtype=float)) / law.mean
+        snapshots = samples / self._observed if self._learned else expected / law.mean
         score = law.score(max(ratio, 1e-9) * snapshots * law.mean, snapshots)
         if self._learned:
             relative_variance = (law.deviation / law.mean) ** 2 / snapshots
-            score /= np.sqrt(1 + window / float(history.max()) + _MODEL_ERROR**2 / relative_variance)
-        return score, ratio, squares - expected
+            score /= np.sqrt(1 + doubt + _MODEL_ERROR**2 / relative_variance)
+        return score, ratio, excess
 
     def _evidence(self, test: int, score: float, ratio: float) -> float:
         if abs(ratio - 1) < self._least_change:
@@ -86,12 +114,8 @@ class BlindScan(Scan):
                     self._learn_spread(number, score)
                 evidence[number] = self._evidence(number, score, ratio)
         if self._learned:
-            squares, counts = self._sums.energies(SUBGRAPH_BLOCK, tick - LAG + SUBGRAPH_BLOCK) * self._watched(
-                cover, LAG
-            )
-            usual, history = self._usual
-            usual += (squares - counts * usual) / np.maximum(history + counts, 1)
-            np.minimum(history + counts, _MEMORY, out=history)
+            oldest = self._sums.energies(SUBGRAPH_BLOCK, tick - LAG + SUBGRAPH_BLOCK)
+            _learn_usual(oldest, self._watched(cover, LAG), self._usual)
         return evidence
 
     def _learn_spread(self, test: int, score: float) -> None:

@@ -20,6 +20,8 @@ DENSE_UP_TO = 600
 """Nodes. Larger graphs get no dense matrix, and their spectrum is estimated."""
 MOST_TAPS = 8
 MOST_SUSPECTS = 256
+MOST_CHOSEN = 100
+"""Sensors that can be searched for."""
 
 
 def _check_taps(taps: Sequence[float] | None) -> None:

@@ -10,11 +10,10 @@ from scipy.special import ndtr
 from topowatch.arrays import Floats, Ints
 from topowatch.subgraph.filters.shift import polynomial, unit_columns
 from topowatch.subgraph.functions import GraphFilter
-from topowatch.subgraph.options import DENSE_UP_TO, Suspect
+from topowatch.subgraph.options import DENSE_UP_TO, MOST_CHOSEN, Suspect
 from topowatch.subgraph.suspects.change import Change
 from topowatch.thresholds.quadratic import Law
 
-MOST_SENSORS = 100
 _LONGEST = 1 << 24
 
 
@@ -101,8 +100,8 @@ def _best_sets(covariances: Floats, most: int) -> list[tuple[int, ...]]:
 
 def choose_sensors(usual: GraphFilter, suspect: Suspect, most: int) -> tuple[list[SensorChoice], SensorChoice]:
     """The best 1, 2, ... `most` nodes, and all candidates together: on a large graph, those near the suspect."""
-    if not 1 <= most <= MOST_SENSORS:
-        raise ValueError(f"the number of sensors must be from 1 to {MOST_SENSORS}, not {most}")
+    if not 1 <= most <= MOST_CHOSEN:
+        raise ValueError(f"the number of sensors must be from 1 to {MOST_CHOSEN}, not {most}")
     change, network = usual.change(suspect), usual.shift.network
     candidates = _candidates(usual, change)
     before = usual.model.columns(candidates)

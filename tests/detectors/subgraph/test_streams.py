@@ -141,6 +141,12 @@ def test_an_outage_of_some_nodes_raises_no_alarm(mode, rows, nodes):
     assert monitor(mode, suspects=(ADDED, REMOVED)).update(signal) == []
 
 
+@pytest.mark.parametrize("mode", ["estimated", "given"])
+def test_a_cycle_in_variance_is_not_blamed_on_a_suspect(mode):
+    signal = draw(GRAPH, TAPS, 4000, np.random.default_rng(0)) * np.exp(0.5 * np.sin(np.arange(4000) / 500))[:, None]
+    assert monitor(mode, 1e5, suspects=(ADDED, REMOVED), links=False, blind=False).update(signal) == []
+
+
 @every_mode
 @pytest.mark.parametrize("links", [tuple(GRAPH.edges(45)), REMOVED.removed], ids=["node", "link"])
 def test_a_muted_drain_raises_no_alarm(mode, links):

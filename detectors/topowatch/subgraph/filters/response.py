@@ -28,6 +28,8 @@ def _checked_response(taps: Sequence[float], eigenvalues: Floats) -> Floats:
     sizes = np.abs(response)
     if not sizes.min() * WIDEST_RANGE > sizes.max():
         raise _singular(float(eigenvalues[sizes.argmin()]), f"falls below {1 / WIDEST_RANGE:g} of its peak")
+    if not 1e-4 <= sizes.max() <= 1e7:
+        raise ValueError(f"the filter's peak gain is {sizes.max():.3g}; scale taps and values to put it in 1e-4 to 1e7")
     return response
 
 

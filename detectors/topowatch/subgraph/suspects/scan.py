@@ -17,7 +17,7 @@ from topowatch.subgraph.whitening.blocks import Whitening, covered_nodes, unpack
 from topowatch.windows.correlations import LAG
 
 _MEMORY = 2048
-_LEAST_HISTORY = 128
+_LEAST_HISTORY = 64
 _DRIFT_TICKS = 1024
 """The learned scales of nodes wander, which costs as much as a mean known from this many ticks."""
 _LEAST_EFFECT = 0.4
@@ -42,6 +42,9 @@ class _Track:
     def add(self, form: Form, white: Floats, marks: Ints, tick: int) -> None:
         white, present = white[form.nodes], unpack(marks[form.nodes])
         usable = form.leverage @ present > 0.5
+        if self._learned and len(white) >= 4 and (energy := float(np.vdot(white, white))):
+            # Telemetry's variance follows the time of day, and a quiet night must not pass for a change of links.
+            white = white * (int(present.sum()) / energy) ** 0.5
         if usable.any() and not present.all():
             # Under the null a missing value is as good as any other draw of white noise.
             white = np.where(present, white, np.random.default_rng([tick, 1]).standard_normal(white.shape, np.float32))

@@ -6,34 +6,55 @@ so its value counts as missing at ticks when that is not so. When such a state l
 
 import numpy as np
 
-from topowatch.arrays import Ints
+from topowatch.arrays import Bools, Floats, Ints
 from topowatch.kernels import kernel
 from topowatch.network import Network
 from topowatch.scan import NO_NODES
 from topowatch.state import Slot, Slots
 from topowatch.subgraph.options import SUBGRAPH_BLOCK
 
-_MEMORY = 512
+_MEMORY = 512.0
 """In ticks."""
 _REGULAR, _IRREGULAR, _ABSENT = 1, 0, -1
 
 
 @kernel
-def _spread(offsets: Ints, neighbours: Ints, odd: Ints, out: Ints) -> None:
-    """Mark the ticks at which a neighbour is odd; for a hub, an eighth of its neighbours."""
+def _mark_odd(present: Ints, roles: Ints, ticks: int, odd: Ints) -> None:
     for node in range(len(odd)):
-        marks, start, stop = np.uint32(0), np.uint32(offsets[node]), np.uint32(offsets[node + 1])
-        for slot in range(start, stop):
-            marks |= odd[np.uint32(neighbours[slot])]
+        mask = present[node]
+        odd[node] = (~mask if roles[node] == _REGULAR else mask if roles[node] == _ABSENT else np.uint32(0)) & ticks
+
+
+@kernel
+def _leave_out(offsets: Ints, neighbours: Ints, present: Ints, odd: Ints, trusted: Ints) -> None:
+    """Leave out the ticks at which a neighbour is odd; for a hub, an eighth of its neighbours."""
+    # Few nodes are odd, so they tell their neighbours, who then count only if they are hubs.
+    for node in range(len(odd)):
+        if odd[node]:
+            for slot in range(offsets[node], offsets[node + 1]):
+                trusted[neighbours[slot]] &= ~odd[node]
+    for node in range(len(odd)):
+        start, stop = offsets[node], offsets[node + 1]
         if stop - start > 8:
+            doubted = present[node] & ~trusted[node]
             for tick in range(SUBGRAPH_BLOCK):
-                if marks >> tick & 1:
+                if doubted >> tick & 1:
                     count = 0
                     for slot in range(start, stop):
-                        count += odd[np.uint32(neighbours[slot])] >> tick & 1
-                    if 8 * count < stop - start:
-                        marks &= ~np.uint32(1 << tick)
-        out[node] = marks
+                        count += odd[neighbours[slot]] >> tick & 1
+                    trusted[node] |= np.uint32(8 * count < stop - start) << tick
+
+
+@kernel
+def _cast(counts: Ints, ticks: int, memory: float, shares: Floats, roles: Ints, moved: Bools) -> None:
+    """Follow each node's share of ticks with a value, and the role that this gives it."""
+    for node in range(len(counts)):
+        now, role = np.float32(counts[node]) / np.float32(ticks), roles[node]
+        share = shares[node] + np.float32(ticks / memory) * (now - shares[node])
+        moved[node] = left = (role == _REGULAR) & (share < 0.4) | (role == _ABSENT) & (share > 0.3)
+        # A node that has gone for good, or is back for good, is expected to stay so.
+        shares[node] = share = now if left & ((now == 0) | (now > 0.9)) else share
+        roles[node] = _REGULAR if share > 0.6 else _ABSENT if share < 0.05 else _IRREGULAR if left else role
 
 
 class Attendance:
@@ -41,29 +62,28 @@ class Attendance:
         self._network, self._ticks = network, np.zeros(1)
         self._shares, self._roles = np.ones(network.size, np.float32), np.full(network.size, _REGULAR, np.int8)
 
-    def _around(self, odd: Ints) -> Ints:
-        marks = np.empty_like(odd)
-        _spread(self._network.offsets, self._network.neighbours, odd, marks)
-        return marks
+    def _apart(self, present: Ints, odd: Ints) -> Ints:
+        trusted = present.copy()
+        _leave_out(self._network.offsets, self._network.neighbours, present, odd, trusted)
+        return trusted
 
-    def trusted(self, present: Ints) -> Ints:
-        """The present values whose neighbours are as usual."""
-        odd = np.where(self._roles == _REGULAR, ~present, present * (self._roles == _ABSENT))
-        return present & ~self._around(odd)
+    def trusted(self, present: Ints) -> tuple[Ints, Ints]:
+        """The values to trust after filtering once, and twice, which carries a lasting outage one hop further."""
+        odd = np.empty_like(present)
+        _mark_odd(present, self._roles, int(np.bitwise_or.reduce(present)), odd)
+        once = self._apart(present, odd)
+        if not (lasting := np.bitwise_count(odd) >= SUBGRAPH_BLOCK // 2).any():
+            return once, once
+        return once, self._apart(once, present & ~self._apart(present, odd * lasting))
 
     def learn(self, present: Ints) -> Ints:
         """Returns the nodes whose absence, or presence, has just stopped being odd."""
         if not (ticks := int(np.bitwise_or.reduce(present)).bit_count()):
             return NO_NODES
-        self._ticks[0] = min(self._ticks[0] + ticks, _MEMORY)
-        shares, roles = self._shares, self._roles
-        shares += (np.bitwise_count(present) - ticks * shares) * np.float32(1 / self._ticks[0])
-        moved = np.flatnonzero((roles == _REGULAR) & (shares < 0.4) | (roles == _ABSENT) & (shares > 0.3))
-        # A node that has gone for good, or is back for good, is expected to stay so.
-        roles[moved], now = _IRREGULAR, np.bitwise_count(present[moved]) / ticks
-        shares[moved] = np.where((now == 0) | (now > 0.9), now, shares[moved])
-        roles[shares > 0.6], roles[shares < 0.05] = _REGULAR, _ABSENT
-        return moved
+        self._ticks[0] = memory = min(float(self._ticks[0]) + ticks, _MEMORY)
+        moved = np.empty(len(present), bool)
+        _cast(np.bitwise_count(present), ticks, memory, self._shares, self._roles, moved)
+        return np.flatnonzero(moved)
 
     def slots(self) -> Slots:
         return {"ticks": Slot(self._ticks), "shares": Slot(self._shares, "node"), "roles": Slot(self._roles, "node")}

@@ -17,6 +17,7 @@ from topowatch.subgraph.suspects.change import Change
 from topowatch.subgraph.suspects.forms import Form
 from topowatch.thresholds.quadratic import Law
 from topowatch.windows.block import Block
+from topowatch.windows.layout import stride_for
 
 FIRST_LESSONS = 3
 """Blocks that only teach."""
@@ -42,6 +43,15 @@ def erase(values: Floats, present: Ints) -> None:
                 values[node, tick] = values[node, tick] if present[node] >> tick & 1 else 0
 
 
+def stride_on(network: Network, window: int) -> int:
+    """Ticks between looks. On a large graph looks are most of the work, and those that mostly overlap add little."""
+    stride = stride_for(window, SUBGRAPH_BLOCK)
+    if network.size <= LARGE:
+        return stride
+    stride = max(stride, 2 * SUBGRAPH_BLOCK)
+    return max(window // 2 // stride, 1) * stride
+
+
 def unpack(present: Ints) -> Bools:
     return np.asarray(present[:, None] & _BITS != 0)
 
@@ -60,8 +70,6 @@ class Whitening:
     """After each full block of x = D H w, `white` holds w and `twice` holds H^-1 w. Here, H and D are the identity."""
 
     changes: Sequence[Change] = ()
-    twice_every = SUBGRAPH_BLOCK
-    """Ticks. In the blocks between, all of `twice` is missing."""
     unsettled: Ints = NO_NODES
     """Nodes around which the whitened signal has just changed its nature, for want of values."""
 

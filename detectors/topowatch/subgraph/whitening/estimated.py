@@ -57,7 +57,7 @@ class EstimatedWhitening(Whitening):
         self._bounds = np.array(shift.bounds)
         """The interval that the coefficients refer to. A restore may bring another topology's."""
         # On a large graph the model's error dwarfs the blind test's sampling error, so half of the blocks will do.
-        self.twice_every = SUBGRAPH_BLOCK * (1 if network.size <= LARGE else 2)
+        self._twice_every = SUBGRAPH_BLOCK * (1 if network.size <= LARGE else 2)
         self._blind, self._nothing = options.blind, Block(network.size, SUBGRAPH_BLOCK)
         self.changes = [Change(shift, suspect) for suspect in options.suspects]
         self._formed = np.array([1.0, 0.1, 0, 0])
@@ -67,20 +67,20 @@ class EstimatedWhitening(Whitening):
     def _whiten(self, cover: Cover) -> None:
         if tuple(self._bounds) != self._shift.bounds:
             self._rebase()
-        trusted = self._attendance.trusted(self._block.present)
+        trusted, trusted_twice = self._attendance.trusted(self._block.present)
         self.unsettled = self._attendance.learn(self._block.present)
-        present = trusted * (self._lessons[0] >= FIRST_LESSONS)
+        ready = self._lessons[0] >= FIRST_LESSONS
         teaching, signal = self._start_lesson(cover, trusted), self._scaled()
         white = self._series.apply(self._inverse, signal)
         self.twice = self._nothing
-        if teaching is not None or (self._blind and cover.tick % self.twice_every == 0):
+        if teaching is not None or (self._blind and cover.tick % self._twice_every == 0):
             # In units of the model's mean energy, or else each better estimate would look like a change.
             unit = (self.energy_law().mean / self._network.size) ** 0.5
             twice = self._series.apply(self._inverse / unit, white)
             if teaching is not None:
                 self._learn(signal, twice * unit, teaching)
-            self.twice = self._result(twice, present)
-        self.white = self._result(white, present)
+            self.twice = self._result(twice, trusted_twice * ready)
+        self.white = self._result(white, trusted * ready)
 
     def _learn(self, signal: Floats, twice: Floats, present: Ints) -> None:
         terms, lessons = self._series.terms(_TERMS, signal), self._lessons[0]

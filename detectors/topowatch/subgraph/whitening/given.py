@@ -47,17 +47,18 @@ class GivenWhitening(Whitening):
         if self._learned:
             ready = self._lessons[0] >= FIRST_LESSONS
             if (teaching := self._start_lesson(cover, present)) is not None:
-                self._learn(self._excess(results[0], results[2], teaching)[rows], rows)
+                self._learn(self._excess(results[0], results[2], teaching)[rows])
             present = present * ready
         # A node that is silent may be drained too, which changes the energy around it.
         silent = self._network.around(np.flatnonzero(self.observed & (present == 0)))
         self.white = self._result(results[1], present)
         self.twice = self._result(results[2], present * ~self._network.mask(silent))
 
-    def _learn(self, excess: Floats, rows: "slice | np.ndarray") -> None:
-        """A Newton step on the gains, taking their Hessian to be diagonal."""
-        curvature = 1 + self._model.variances * self._model.precisions
-        self._gains[rows] *= np.exp(-np.clip(excess / curvature, -0.5, 0.5) / (self._lessons[0] + 2))
+    def _learn(self, excess: Floats) -> None:
+        """A Newton step on the gains: their common part, and the rest with its Hessian taken to be diagonal."""
+        common, curvature = excess.mean(), 1 + self._model.variances * self._model.precisions
+        step = np.clip(common, -1, 2) + np.clip((excess - common) / curvature, -0.5, 0.5)
+        self._gains[self._model.observed] *= np.exp(-step / (self._lessons[0] + 2))
         np.clip(self._gains, 0.2, 5, out=self._gains)
 
     def energy_law(self) -> Law:
