@@ -22,7 +22,7 @@ from topowatch.scan import NO_LINKS, PATH_RANK, Cover, Finding, Region
 from topowatch.state import pack
 from topowatch.watch import Watch
 
-_SEARCHES = 8
+_SEARCHES = 4
 """The most searches for further incidents at one look. The rest wait for the next."""
 _MOST_OPEN = 32
 """Beyond this many alarms of one scan the trouble is network-wide, and further findings extend the newest."""
