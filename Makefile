@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench-paths demo test lint broker generate check-installs faults memory
+.PHONY: bench bench-paths demo test lint broker generate check-installs faults memory
 
 demo: .venv/.installed
 	$(BIN)/topowatch demo
@@ -20,6 +20,10 @@ generate: .venv/.installed
 
 faults memory: .venv/.installed
 	PYTHONPATH=tests $(BIN)/python benchmarks/$@.py
+
+bench: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m benchmarks.speed $(ONLY)
 
 bench-paths: .venv/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt matplotlib
