@@ -22,7 +22,7 @@ from support.requires import require, require_kafka
 from support.telemetry import Source
 from support.waiting import wait_for
 from topowatchd.config import load_config
-from topowatchd.transport import KafkaTransport, Message, Refused
+from topowatchd.transport import KafkaTransport, Message, Outage, Refused
 
 PASSWORD = "correct-horse-battery"
 KEY_PASSWORD = "staple-of-the-key"
@@ -117,12 +117,16 @@ def test_connects_with_mutual_tls_and_an_encrypted_key(guarded, files, tmp_path)
         ("127.0.0.1", {"ca": "stranger.crt"}, "certificate verify failed"),
         ("127.0.0.1", {"ca": None}, "certificate verify failed"),
         ("localhost", {}, "Hostname mismatch"),
-        ("127.0.0.1", {"password": "wrong"}, "SaslAuthenticationFailed"),
     ],
 )
-def test_refuses_a_wrong_certificate_and_reports_a_wrong_password(guarded, files, tmp_path, host, settings, cause):
+def test_refuses_a_wrong_certificate(guarded, files, tmp_path, host, settings, cause):
     with pytest.raises(Refused, match=cause):
         send_one(tmp_path, guarded.addresses["SECURE"].replace("127.0.0.1", host), sasl(files, **settings))
+
+
+def test_a_wrong_password_is_named_as_the_cause_or_a_likely_one(guarded, files, tmp_path):
+    with pytest.raises((Refused, Outage), match=r"SaslAuthenticationFailed|wrong password"):
+        send_one(tmp_path, guarded.addresses["SECURE"], sasl(files, password="wrong"))
 
 
 def test_a_missing_acl_is_reported_with_its_topic(guarded, files, tmp_path):

@@ -67,6 +67,9 @@ def translated() -> Iterator[None]:
         # Not only KafkaError: whatever has gone wrong in the client, a new connection is the cure.
         cause, kind = connection_faults.latest, Refused if connection_faults.lasting else Outage
         what = str(error) if isinstance(error, errors.KafkaError) else repr(error)
+        if "bootstrap" in what and cause.endswith("socket disconnected"):
+            # Over TLS, kafka-python drops a broker's reason if it arrives together with the end of the connection.
+            cause += ". A broker does that on a wrong password, client certificate, `tls` or `sasl` setting"
         raise kind(f"Kafka: {what}" + (f". {cause}" if cause else "")) from error
 
 
