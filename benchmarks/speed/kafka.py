@@ -1,6 +1,4 @@
-"""Kafka to alarm, against a bare consumer and against a second replica. Run it on a quiet machine:
-
-PYTHONPATH=tests .venv/bin/python -m benchmarks.speed.kafka
+"""Kafka to alarm, against a bare consumer and against a second replica.
 
 The records are written in one transaction, so a daemon that is already warm meets them all at once.
 Each daemon and each bare consumer has one core; the broker has no core of its own.
@@ -84,16 +82,18 @@ class Rig:
             # Each partition ends in a transaction marker.
             while any(consumer.position(partition) < end - 1 for partition, end in ends.items()):
                 for records in consumer.poll(1000).values():
-                    count += len([parse(record.value) for record in records])
+                    for record in records:
+                        parse(record.value)
+                    count += len(records)
             return count / (time.perf_counter() - began)
 
 
-def packed(sources, topology, start, stop):
+def packed(sources, topology, start, stop, encoding="packed"):
     """Batches of float32 noise for every source, tick by tick."""
     rng, step = np.random.default_rng(start), max(1, 1_000_000 // (len(sources) * len(topology.nodes)))
     for first in range(start, stop, step):
         yield [
-            Message(source.topic, source.name.encode(), encode_snapshot(topology, START + tick * PERIOD, row, "packed"))
+            Message(source.topic, source.name.encode(), encode_snapshot(topology, START + tick * PERIOD, row, encoding))
             for tick in range(first, min(first + step, stop))
             for source, row in zip(sources, noise(rng, len(sources), topology), strict=True)
         ]
@@ -119,6 +119,18 @@ def packed_floats(rig, ticks=12_000):
     bare, library = rig.bare_rate(sources[0].topic), ticks / seconds
     click.echo(f"packed, 10,000 nodes: {rate:,.0f}/s; bare consumer {bare:,.0f}/s; Monitor.update {library:,.0f}/s")
     click.echo(f"  {rate / min(bare, library):.0%} of the slower")
+
+
+def named_values(rig, ticks=6000):
+    topology = rig.topology(1000)
+    for encoding, parse in (("json", msgspec.json.decode), ("msgpack", msgspec.msgpack.decode)):
+        sources = [Source(encoding, rig.broker.new_topic(), topology="1000.csv")]
+        with rig.daemon(sources) as daemon:
+            rig.release(packed(sources, topology, 0, WARM_UP, encoding), [daemon], WARM_UP)
+            stop = WARM_UP + ticks
+            rate = ticks / rig.release(packed(sources, topology, WARM_UP, stop, encoding), [daemon], stop)
+        bare = rig.bare_rate(sources[0].topic, parse)
+        click.echo(f"{encoding}, 1,000 nodes: {rate:,.0f}/s; bare parsing consumer {bare:,.0f}/s\n  {rate / bare:.0%}")
 
 
 def collectors(rig, nodes=500, ticks=1000):
@@ -162,16 +174,9 @@ def many_streams(rig, streams=1000, ticks=400):
     click.echo(f"{streams:,} streams of 100 nodes: {streams * ticks / seconds:,.0f} snapshots/s in {megabytes:,.0f} MB")
 
 
-CASES = {case.__name__: case for case in (packed_floats, collectors, replicas, many_streams)}
+CASES = {case.__name__: case for case in (packed_floats, named_values, collectors, replicas, many_streams)}
 
 
-@click.command(help=__doc__)
-@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
-def main(cases):
-    for case in cases or CASES:
-        with tempfile.TemporaryDirectory() as scratch, Broker(scratch, heap="1g") as broker:
-            CASES[case](Rig(broker, Path(scratch)))
-
-
-if __name__ == "__main__":
-    main()
+def run(case):
+    with tempfile.TemporaryDirectory() as scratch, Broker(scratch, heap="1g") as broker:
+        CASES[case](Rig(broker, Path(scratch)))
