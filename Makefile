@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-paths demo test lint broker generate check-installs faults memory
+.PHONY: bench bench-paths bench-subgraph demo test lint broker generate check-installs faults memory
 
 demo: .venv/.installed
 	$(BIN)/topowatch demo
@@ -39,3 +39,7 @@ lint: .venv/.installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+bench-subgraph: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt matplotlib
+	for name in roc sensors streams; do OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python benchmarks/subgraph/$$name.py || exit; done

@@ -54,6 +54,7 @@ class LinkScan(Scan):
             network.size, self._pairs, SUBGRAPH_BLOCK, self._windows, learned, options.least_change, self._covering
         )
         self._correlations.strides |= {window: stride_on(network, window) for window in self._windows}
+        self._correlations.lesson = stride_on(network, SUBGRAPH_BLOCK)
         self.tests = [
             Test(f"{window} {kind}", window, stride, 0.5 / len(self._windows), caution=1.5)
             for window, stride in self._correlations.strides.items()

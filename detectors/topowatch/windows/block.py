@@ -4,7 +4,10 @@ import numpy as np
 
 from topowatch.arrays import Floats, Ints
 from topowatch.kernels import inline, kernel
+from topowatch.simd import load, store
 from topowatch.state import Slot, Slots
+
+_TILE = 256
 
 
 @inline
@@ -23,11 +26,16 @@ def _write(rows: Floats, column: int, values: Floats, present: Ints) -> None:
             present[node] |= bit if row[node] == row[node] else np.uint32(0)
     size, width = values.shape
     into, source = values.reshape(-1)[column:], rows.reshape(-1)
-    if len(rows) == 8 and width == 8:
-        # With constant strides the compiler transposes in registers.
-        for node in range(size):
-            for tick in range(8):
-                into[8 * node + tick] = _or_zero(source[np.uint64(tick * size + node)])
+    if len(rows) == 8:
+        # With constant strides the compiler transposes in registers, so a wider block is filled through a tile.
+        tile = np.empty(8 * _TILE, np.float32)
+        for start in range(0, size, _TILE):
+            count, turned = min(_TILE, size - start), into[8 * start :] if width == 8 else tile
+            for node in range(count):
+                for tick in range(8):
+                    turned[8 * node + tick] = _or_zero(source[np.uint64(tick * size + start + node)])
+            for node in range(count if width > 8 else 0):
+                store(into, width * (start + node), load(tile, 8 * node, 8))
         return
     for node in range(size):
         for tick in range(len(rows)):

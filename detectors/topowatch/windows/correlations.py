@@ -48,7 +48,8 @@ class Correlations:
         self._sums = WindowSums(size, pairs, block, [*windows, LAG] if learned else windows)
         self._learned, self._least_change, self._covering = learned, np.float32(least_change), covering
         self._rings = [list(ring) for _, ring in groupby(sorted(windows), lambda window: block_for(window, block))]
-        self._lesson = max(block, 32)
+        self.lesson = max(block, 32)
+        """Ticks that are learned at once."""
         self._usual = np.zeros((2, count), np.float32)
         if not learned:
             self._usual[1] = 1e20
@@ -67,8 +68,8 @@ class Correlations:
                 all_due += due
                 for window, sums in zip(due, self._sums.correlations(due, tick), strict=True):
                     self._score(window, sums, cover)
-        if self._learned and tick % self._lesson == 0:
-            oldest = self._sums.correlations([self._lesson], tick - LAG + self._lesson)[0]
+        if self._learned and tick % self.lesson == 0:
+            oldest = self._sums.correlations([self.lesson], tick - LAG + self.lesson)[0]
             learn_usual(oldest, self._mask(cover, LAG), self._usual)
         return all_due
 

@@ -89,13 +89,10 @@ def learn_spread(scores: Floats, covered: Bools, worth: float, most_windows: flo
     weight, memory = f(worth), f(most_windows)
     for pair in range(len(scores)):
         square, limit = held_back[pair] * held_back[pair], f(16) / (factors[pair] * factors[pair])
-        usable = (square == square) & (not covered[pair])
-        count = windows[pair] + (weight if usable else ZERO)
-        mean = means[pair] + (
-            weight / count * ((square if square < limit else limit) - means[pair]) if usable else ZERO
-        )
-        count = count if count < memory else memory
-        means[pair], windows[pair] = mean, count
+        added = weight if (square == square) & (not covered[pair]) else ZERO
+        count, mean = windows[pair] + added, means[pair]
+        means[pair] = mean + added / (count + f(1e-30)) * ((square if square < limit else limit) - mean)
+        windows[pair] = count if count < memory else memory
     for pair in range(len(scores)):
         score = scores[pair]
         held_back[pair] = MISSING if covered[pair] else score

@@ -7,6 +7,7 @@ from scipy.stats import poisson
 
 from support.graph_filters import changed, dense_filter, draw, low_pass, small_world
 from topowatch import Monitor, Mute, SubgraphScan, Suspect
+from topowatch.subgraph import GraphFilter
 
 GRAPH = small_world(60)
 TAPS = low_pass(GRAPH)
@@ -197,3 +198,28 @@ def test_the_learned_filter_is_carried_over_to_a_topology_with_another_spectrum(
     new = monitor("estimated", graph=graph, blind=False)
     new.restore_state(old.export_state())
     assert [(alarm.links[0], alarm.tick > ONSET) for alarm in new.update(signal[1024:])] == [((3, 30), True)]
+
+
+def test_a_graph_that_is_looked_at_less_often_still_names_a_lost_link():
+    graph, rng = small_world(2100), np.random.default_rng(0)
+    taps, suspect = (1, -0.24, 0.0192, -0.000512), Suspect("s", removed=(next(iter(graph.edges(700))),))
+    parts = (graph, 1100), (changed(graph, suspect), 400)
+    signal = np.vstack([GraphFilter(it, taps).colour(rng.standard_normal((ticks, 2100))) for it, ticks in parts])
+    whole, first, second = (monitor("estimated", graph=graph) for _ in range(3))
+    alarms = whole.update(signal)
+    assert [(alarm.links[0], alarm.tick > 1100) for alarm in alarms] == [(tuple(sorted(suspect.removed[0])), True)]
+    first.update(signal[:1070])
+    second.restore_state(first.export_state())
+    assert second.update(signal[1070:]) == alarms
+
+
+@every_mode
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("graph", [nx.empty_graph(2), nx.path_graph(2), nx.star_graph(40), nx.empty_graph(610)])
+def test_odd_graphs_and_values_are_survived(mode, graph):
+    signal = np.random.default_rng(0).standard_normal((700, len(graph)))
+    signal[300, 0], signal[400:440, 1], signal[500:520] = 1e25, 0, np.inf
+    change = {"removed" if graph.has_edge(0, 1) else "added": ((0, 1),)}
+    watcher = monitor(mode, graph=graph, taps=(1, 0.1), suspects=(Suspect("s", **change),))
+    assert all(np.isfinite([alarm.evidence, alarm.observed]).all() for alarm in watcher.update(signal))
+    assert watcher.status().ready

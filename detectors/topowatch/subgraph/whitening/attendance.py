@@ -1,7 +1,8 @@
 """Which filtered values can be trusted while nodes come and go.
 
 A filter mixes neighbours. What is usual at a node was learned with certain neighbours present and others absent,
-so its value counts as missing at ticks when that is not so. When such a state lasts, it becomes the usual one.
+so its value counts as missing while a regular neighbour is away, and a neighbour that is usually absent is ignored.
+When either lasts, it becomes the usual state.
 """
 
 import numpy as np
@@ -19,10 +20,11 @@ _REGULAR, _IRREGULAR, _ABSENT = 1, 0, -1
 
 
 @kernel
-def _mark_odd(present: Ints, roles: Ints, ticks: int, odd: Ints) -> None:
+def _mark_odd(present: Ints, roles: Ints, shares: Floats, ticks: int, odd: Ints) -> None:
+    """A node that is coming back is odd for a while, so that the windows around it drain before it counts again."""
     for node in range(len(odd)):
-        mask = present[node]
-        odd[node] = (~mask if roles[node] == _REGULAR else mask if roles[node] == _ABSENT else np.uint32(0)) & ticks
+        mask, returning = present[node], (roles[node] == _ABSENT) & (shares[node] > 0.15)
+        odd[node] = (~mask if roles[node] == _REGULAR else mask if returning else np.uint32(0)) & ticks
 
 
 @kernel
@@ -51,7 +53,7 @@ def _cast(counts: Ints, ticks: int, memory: float, shares: Floats, roles: Ints, 
     for node in range(len(counts)):
         now, role = np.float32(counts[node]) / np.float32(ticks), roles[node]
         share = shares[node] + np.float32(ticks / memory) * (now - shares[node])
-        moved[node] = left = (role == _REGULAR) & (share < 0.4) | (role == _ABSENT) & (share > 0.3)
+        moved[node] = left = (role == _REGULAR) & (share < 0.4) | (role == _ABSENT) & (share > 0.4)
         # A node that has gone for good, or is back for good, is expected to stay so.
         shares[node] = share = now if left & ((now == 0) | (now > 0.9)) else share
         roles[node] = _REGULAR if share > 0.6 else _ABSENT if share < 0.05 else _IRREGULAR if left else role
@@ -67,14 +69,14 @@ class Attendance:
         _leave_out(self._network.offsets, self._network.neighbours, present, odd, trusted)
         return trusted
 
-    def trusted(self, present: Ints) -> tuple[Ints, Ints]:
-        """The values to trust after filtering once, and twice, which carries a lasting outage one hop further."""
+    def trusted(self, present: Ints) -> tuple[Ints, Ints, Ints]:
+        """The values to filter; those to trust after it; and after a second pass, which spreads a lasting outage."""
         odd = np.empty_like(present)
-        _mark_odd(present, self._roles, int(np.bitwise_or.reduce(present)), odd)
-        once = self._apart(present, odd)
+        _mark_odd(present, self._roles, self._shares, int(np.bitwise_or.reduce(present)), odd)
+        once = self._apart(heard := present * (self._roles != _ABSENT), odd)
         if not (lasting := np.bitwise_count(odd) >= SUBGRAPH_BLOCK // 2).any():
-            return once, once
-        return once, self._apart(once, present & ~self._apart(present, odd * lasting))
+            return heard, once, once
+        return heard, once, self._apart(once, present & ~self._apart(present, odd * lasting))
 
     def learn(self, present: Ints) -> Ints:
         """Returns the nodes whose absence, or presence, has just stopped being odd."""

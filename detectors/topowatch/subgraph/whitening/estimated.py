@@ -67,10 +67,11 @@ class EstimatedWhitening(Whitening):
     def _whiten(self, cover: Cover) -> None:
         if tuple(self._bounds) != self._shift.bounds:
             self._rebase()
-        trusted, trusted_twice = self._attendance.trusted(self._block.present)
+        heard, trusted, trusted_twice = self._attendance.trusted(self._block.present)
         self.unsettled = self._attendance.learn(self._block.present)
         ready = self._lessons[0] >= FIRST_LESSONS
         teaching, signal = self._start_lesson(cover, trusted), self._scaled()
+        erase(signal, heard)
         white = self._series.apply(self._inverse, signal)
         self.twice = self._nothing
         if teaching is not None or (self._blind and cover.tick % self._twice_every == 0):
