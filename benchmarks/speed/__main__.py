@@ -1,7 +1,6 @@
 """Time every feature through every interface. Run it on a quiet machine: `make bench`, or `make bench ONLY=peers`."""
 
 import click
-
 from benchmarks.speed import commands, kafka, library, upkeep
 
 ON_ONE_CORE = {

@@ -9,9 +9,9 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import yaml
-
 from benchmarks.speed.graphs import GRAPHS, SIZES, regular
 from benchmarks.speed.table import row, table
+
 from support.broker import Broker
 from support.daemons import TOPOWATCH, Daemon
 from support.waiting import free_port, wait_for

@@ -7,9 +7,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-
 from benchmarks.speed.graphs import GRAPHS, SIZES, regular
 from benchmarks.speed.table import row, table
+
 from topowatch import Monitor
 
 BUDGET = 1e6

@@ -4,10 +4,10 @@ import time
 
 import networkx as nx
 import numpy as np
-
 from benchmarks.speed.graphs import GRAPHS, SIZES
 from benchmarks.speed.library import CHUNK, WARM_UP, noise
 from benchmarks.speed.table import row, table
+
 from support.views import owned, service_view
 from topowatchd.checkpoint.format import Checkpoint, Header, decode, encode
 from topowatchd.config.stream import Duration, StreamConfig
