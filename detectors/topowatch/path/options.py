@@ -122,7 +122,7 @@ class PathScan(PathOptions, frozen=True, kw_only=True, tag="path"):
     """Looks for a chain of neighbours that starts to move together, over sliding windows."""
 
     share: float = 2.0
-    windows: tuple[int, ...] = (24, 48, 64, 96, 128, 256, 512)
+    windows: tuple[int, ...] = (32, 64, 96, 128, 256, 512)
     """In ticks. Short windows catch strong incidents soon, and long ones weak incidents at all."""
     least_change: float = 0.0
     """Links whose correlation is nearer than this to the usual one are left out."""
