@@ -120,7 +120,15 @@ def _usable(values: ArrayLike, size: int) -> tuple[Floats, Bools]:
             f"a fit needs {LEAST_SNAPSHOTS} snapshots in which a quarter of the nodes have usable values; "
             f"there are {kept.sum()}"
         )
-    return np.where(present, rows, 0)[kept].T.copy(), present[kept].T.copy()
+    columns, present = np.where(present, rows, 0)[kept].T.copy(), present[kept].T.copy()
+    offsets = (
+        columns.sum(axis=1, dtype=float) ** 2 > np.square(columns, dtype=float).sum(axis=1) * present.sum(axis=1) / 4
+    )
+    if offsets.mean() > 0.25:
+        raise ValueError(
+            "the model needs values around 0, and these are not; centre them, as the learned baseline does"
+        )
+    return columns, present
 
 
 def fit_filter(

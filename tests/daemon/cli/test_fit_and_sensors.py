@@ -104,3 +104,9 @@ def test_fit_names_what_is_wrong():
 def test_sensors_names_what_is_wrong(scan, message):
     write_config(detectors=[{"type": "subgraph", **scan}])
     assert message in run("sensors", "config.yaml", status=2)
+
+
+def test_a_tap_may_be_written_with_an_exponent_and_no_point():
+    write_config(detectors=[{"type": "subgraph", "taps": [1, "TAP"]}])
+    Path("config.yaml").write_text(Path("config.yaml").read_text().replace("TAP", "-4e-2"))
+    assert "2 given taps" in run("check", "config.yaml")

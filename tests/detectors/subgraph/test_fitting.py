@@ -50,3 +50,8 @@ def test_the_wrong_graph_fits_badly():
 def test_too_few_snapshots_are_refused():
     with pytest.raises(ValueError, match="there are 10"):
         fit_filter(small_world(20), np.random.default_rng(0).standard_normal((10, 20)))
+
+
+def test_values_that_are_not_centred_are_refused():
+    with pytest.raises(ValueError, match="around 0"):
+        fit_filter(small_world(20), 5 + np.random.default_rng(0).standard_normal((100, 20)))

@@ -18,8 +18,8 @@ _ACCURACY = 1e-8
 
 def _singular(where: float, how: str) -> ValueError:
     return ValueError(
-        f"the filter is singular, or nearly so: its response {how} near the shift's eigenvalue {where:z.4g}, so it "
-        "cannot be undone; check the taps and `shift` (on a graph with hubs, try normalised-laplacian)"
+        f"the filter is singular, or nearly so: its response {how} near the shift's eigenvalue {round(where, 9):z.4g}, "
+        "so it cannot be undone; check the taps and `shift` (on a graph with hubs, try normalised-laplacian)"
     )
 
 
