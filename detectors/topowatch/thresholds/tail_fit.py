@@ -69,6 +69,8 @@ def fitted_thresholds(history: Floats, bin_ticks: int, rate: float, overspent: f
     base = peaks[min(top, len(peaks) - 1)]
     slope = (np.minimum(peaks[:top] - base, 4).sum() + _PRIOR_PEAKS * _PRIOR_SLOPE) / (top + _PRIOR_PEAKS)
     allowed = max(len(history) * bin_ticks * rate * _AIM, _LEAST_ALLOWED)
-    level = min(base, 5) + slope * (np.log(max(top / allowed, 1) * overspent) + caution)
+    # False alarms come in runs, so the first few beyond the budget weigh double.
+    restraint = overspent * min(overspent, 3)
+    level = min(base, 5) + slope * (np.log(max(top / allowed, 1) * restraint) + caution)
     thresholds: Floats = centre + scale * level
     return thresholds

@@ -42,9 +42,10 @@ def score_pairs(sums: Floats, usual: Floats, least_ticks: int, scores: Floats) -
 
 @kernel
 def drop_small(sums: Floats, usual: Floats, least_change: np.float32, scores: Floats) -> None:
+    """Small changes score 0. As missing they would leave a quiet stream without a history, and never ready."""
     for pair in range(len(scores)):
         if abs(sums[0, pair] * sums[2, pair] / sums[1, pair] - usual[0, pair]) < least_change:
-            scores[pair] = MISSING
+            scores[pair] *= ZERO
 
 
 @kernel

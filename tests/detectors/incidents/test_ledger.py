@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from support.planting import add_flow, fired, loads, names, noise, resolved, ring
-from topowatch import Monitor, Mute, PathScan
+from topowatch import Monitor, Mute, PathScan, SubgraphScan
 
 HERE, THERE = range(10, 16), range(40, 46)
 BACKGROUNDS = {"noise": noise, "loads": lambda ticks: loads(ticks, ring())}
@@ -94,6 +94,13 @@ def test_a_least_change_ignores_small_incidents_only():
     assert len(fired(Monitor(ring(), 1e6, detectors=["path"]).update(signal))) == 2
     (alarm,) = fired(Monitor(ring(), 1e6, detectors=[PathScan(least_change=0.7)]).update(signal))
     assert names(alarm, THERE)
+
+
+@pytest.mark.parametrize("detector", [PathScan(least_change=0.7), SubgraphScan(least_change=0.7, blind=False)])
+def test_a_least_change_does_not_keep_a_quiet_stream_from_getting_ready(detector):
+    watching = Monitor(ring(), detectors=[detector])
+    watching.update(noise(600))
+    assert watching.status().ready
 
 
 def test_trouble_everywhere_is_not_a_flood():
