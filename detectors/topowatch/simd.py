@@ -14,7 +14,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
 
-class _Vector(types.Type):  # type: ignore[misc]
+class _Vector(types.Type):
     def __init__(self, width: int) -> None:
         self.width, self.machine = width, ir.VectorType(ir.FloatType(), width)
         super().__init__(f"float32x{width}")

@@ -1,6 +1,7 @@
 """A scan's thresholds: the Bonferroni floor, raised when the stream's own history contradicts it."""
 
 from collections.abc import Callable, Sequence
+from math import gcd
 from zlib import crc32
 
 import numpy as np
@@ -31,6 +32,7 @@ class Thresholds:
 
     def __init__(self, tests: Sequence[Test], rate: float, sliding: bool, wild: Callable[[], bool]) -> None:
         self._wild = wild
+        self._bin = max(_BIN, gcd(*(test.stride for test in tests)))
         # Slow drift disturbs long windows most, and their alarms last longest.
         self._caution = np.array([test.caution + 1.5 * np.log(max(test.window / 96, 1)) for test in tests])
         self.floors, self._rate, self._sliding = bonferroni(tests, rate), rate, sliding
@@ -62,18 +64,18 @@ class Thresholds:
         """Take the rise of an incident out of the history: what is held back, and whole bins before that."""
         self._recent[:] = np.nan
         filled, width = self._counters[:_OPEN].tolist()
-        bins = min((ticks // _BIN - _HELD_BACK) // width, filled - 2 * _LEAST_BINS)
+        bins = min((ticks // self._bin - _HELD_BACK) // width, filled - 2 * _LEAST_BINS)
         if bins > 0:
             self._history[filled - bins :] = np.nan
             self._counters[:_SEEN] = filled - bins, width, 0
 
     def advance(self, tick: int) -> None:
         """Close a bin if one ends before `tick`. Bins without data do not count as history."""
-        if tick % _BIN or not self._sliding or not (seen := self._recent[-1] == self._recent[-1]).any():
+        if tick % self._bin or not self._sliding or not (seen := self._recent[-1] == self._recent[-1]).any():
             return
         self._bins_seen += seen
-        self._spent[1] += _BIN * self._rate
-        self._spent *= np.exp(-_BIN * self._rate / 4)
+        self._spent[1] += self._bin * self._rate
+        self._spent *= np.exp(-self._bin * self._rate / 4)
         self._archive(self._recent[0])
         self._recent[:-1], self._recent[-1] = self._recent[1:], np.nan
         self._counters[_SEEN] += 1
@@ -89,7 +91,7 @@ class Thresholds:
         if (opened := opened + 1) >= width:
             filled, opened = filled + 1, 0
         if filled == _BINS:
-            if _BINS * width * _BIN * self._rate < 8:
+            if _BINS * width * self._bin * self._rate < 8:
                 filled, width = _BINS // 2, 2 * width
                 history[:filled] = np.fmax(history[0:_BINS:2], history[1:_BINS:2])
             else:
@@ -112,8 +114,10 @@ class Thresholds:
         if filled < _LEAST_BINS:
             history = np.concatenate([history, self._recent[:-1]])
         levels, overspent = self.floors, max((self._spent[0] + 1) / (self._spent[1] + 1), 1)
-        if self._wild() or contradicts(history, self.floors, width * _BIN, self._rate):
-            levels = np.fmax(levels, fitted_thresholds(history, width * _BIN, self._rate, overspent, self._caution))
+        if self._wild() or contradicts(history, self.floors, width * self._bin, self._rate):
+            levels = np.fmax(
+                levels, fitted_thresholds(history, width * self._bin, self._rate, overspent, self._caution)
+            )
         self.levels[:] = np.where(self._bins_seen >= self._needed, levels, np.inf)
 
     def slots(self) -> Slots:

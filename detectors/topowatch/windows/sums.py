@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topowatch.arrays import Floats, Ints
+from topowatch.arrays import Array, Floats, Ints
 from topowatch.kernels import inline, kernel
 from topowatch.simd import load, store, total
 from topowatch.state import Slot, Slots
@@ -65,7 +65,7 @@ def _sum_block(values: Floats, present: Ints, first: Ints, second: Ints, ring: R
     ticks, everything = values.shape[1], np.uint32((1 << values.shape[1]) - 1)
     for pair in range(len(first)):
         a, b = np.uint32(first[pair]), np.uint32(second[pair])
-        products[pair] = _dot(values, np.int64(a), np.int64(b))
+        products[pair] = _dot(values, int(a), int(b))
         both = np.uint32(present[a] & present[b])
         together[pair] = ticks if both == everything else _bits(both)
 
@@ -85,7 +85,7 @@ def _add_rows(ring: Floats | Ints, start: int, stop: int, column: int, into: Flo
 
 
 @kernel
-def _coarsen(fine: Floats | Ints, stop: int, into: Floats | Ints) -> None:
+def _coarsen(fine: Array, stop: int, into: Array) -> None:
     depth = len(fine)
     a, b, c, d = fine[(stop - 4) % depth], fine[(stop - 3) % depth], fine[(stop - 2) % depth], fine[(stop - 1) % depth]
     for index in range(len(into)):
