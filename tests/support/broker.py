@@ -9,6 +9,7 @@ import sys
 import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
@@ -85,6 +86,16 @@ class Broker:
     def stop(self, how=signal.SIGTERM):
         self._process.send_signal(how)
         self._process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """Connections stay open, and nothing is answered."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitpid(self._process.pid, os.WUNTRACED)
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def _is_listening(self):
         assert self._process.poll() is None, (self.directory / "broker.log").read_text()[-3000:]

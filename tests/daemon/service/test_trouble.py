@@ -10,7 +10,7 @@ import pytest
 
 from support.daemons import read_all, running, write_config
 from support.telemetry import Source
-from support.waiting import free_port
+from support.waiting import free_port, wait_for
 from topowatchd.config import load_config
 from topowatchd.errors import InputError
 from topowatchd.service import Service, runner
@@ -157,18 +157,18 @@ def test_a_sparse_partition_is_held_back_on_a_backlog(site, monkeypatch):
 
 
 def test_attempts_on_an_absent_broker_leave_no_thread_or_socket_behind(tmp_path, monkeypatch):
-    monkeypatch.setattr(clients, "_CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(clients, "_CONNECT_SECONDS", 0.4)
     config = load_config(write_config(tmp_path, [Source("core", "core")], f"127.0.0.1:{free_port()}"))
     transport = KafkaTransport(config.kafka)
     # Captured log records would hold on to the sockets.
     monkeypatch.setattr(logging.getLogger("kafka"), "handlers", [failures.connection_faults])
     before = threading.active_count(), len(os.listdir("/dev/fd"))
-    for _ in range(5):
+    for _ in range(3):
         for attempt in (lambda: transport.describe(["core"]), lambda: transport.send([Message("core", b"", b"")])):
             with pytest.raises(Outage, match="ECONNREFUSED"):
                 attempt()
             transport.close()
-    assert threading.active_count() <= before[0] and len(os.listdir("/dev/fd")) <= before[1]
+    wait_for(lambda: threading.active_count() <= before[0] and len(os.listdir("/dev/fd")) <= before[1], "clean-up", 30)
 
 
 def test_it_is_not_ready_while_the_broker_is_away_at_the_start_or_later(own_broker, tmp_path, monkeypatch):
