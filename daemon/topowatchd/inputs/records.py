@@ -13,6 +13,7 @@ Partition = tuple[str, int]
 """A topic and a partition number."""
 
 Reason = Literal[
+    "corrupt",
     "tombstone",
     "too_large",
     "malformed",
@@ -53,6 +54,17 @@ class Record(Protocol):
 Records = Sequence[Record]
 
 
+class Lost(bytes):
+    """The empty value of a record that the broker could not deliver intact. Its key is lost too."""
+
+    why: str
+
+    def __new__(cls, why: str) -> "Lost":
+        lost = super().__new__(cls)
+        lost.why = why
+        return lost
+
+
 class Rejection(NamedTuple):
     reason: Reason
     detail: str
@@ -86,6 +98,8 @@ def payload(value: bytes | None) -> bytes:
     if value is None:
         raise Refused("tombstone", "the record has no value")
     if not value:
+        if isinstance(value, Lost):
+            raise Refused("corrupt", value.why)
         raise Refused("malformed", "the record is empty")
     if len(value) > MAX_RECORD_BYTES:
         raise Refused("too_large", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")

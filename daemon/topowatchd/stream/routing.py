@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from topowatchd.config.stream import StreamConfig
-from topowatchd.inputs.records import Partition, Record, Records, Rejection
+from topowatchd.inputs.records import Lost, Partition, Record, Records, Rejection
 
 
 @dataclass(slots=True)
@@ -44,10 +44,12 @@ class Router:
         batches = {name: Batch(partition, share) for name, share in shares.items() if name is not None}
         if collectors:
             return batches | (dict.fromkeys(collectors, Batch(partition, others)) if others else {}), []
-        return batches, [Rejection("unknown_stream", _why_unrouted(record), record) for record in others]
+        return batches, [_unrouted(record) for record in others]
 
 
-def _why_unrouted(record: Record) -> str:
+def _unrouted(record: Record) -> Rejection:
+    if isinstance(record.value, Lost):
+        return Rejection("corrupt", record.value.why, record)
     if record.key:
-        return f"its key {bytes(record.key[:80])!r} names no stream of this topic"
-    return "it has no key, and its topic has several streams"
+        return Rejection("unknown_stream", f"its key {bytes(record.key[:80])!r} names no stream of this topic", record)
+    return Rejection("unknown_stream", "it has no key, and its topic has several streams", record)

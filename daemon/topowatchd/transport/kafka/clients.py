@@ -11,6 +11,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.net.compat import KafkaNetClient
 
 from topowatchd.config.kafka import KafkaConfig, Tls
+from topowatchd.transport.kafka.damage import read_past_damage
 from topowatchd.transport.kafka.failures import within
 from topowatchd.transport.protocol import Refused
 
@@ -90,6 +91,7 @@ class Clients:
             **settings,
         )
         self._closers.append(lambda: consumer.close(timeout_ms=_CLOSE_SECONDS * 1000))
+        read_past_damage(consumer)
         return consumer
 
     def _producer(self, **settings: Any) -> KafkaProducer:

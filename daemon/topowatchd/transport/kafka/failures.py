@@ -22,7 +22,6 @@ _LASTING = (
     errors.InvalidTopicError,
     errors.InvalidSessionTimeoutError,
     errors.InconsistentGroupProtocolError,
-    errors.UnsupportedCodecError,
     errors.CorruptRecordError,
 )
 _LASTING_HANDSHAKE_FAULTS = ("CERTIFICATE", "UNKNOWN_CA", "SaslAuthenticationFailed", "UnsupportedSaslMechanism")
@@ -39,7 +38,9 @@ class _ConnectionFaults(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if (found := re.search("Connection (failed|lost): .*", record.getMessage())) and not self.lasting:
-            self.latest = found[0]
+            # The last of a series of attempts may just be cut short by the deadline, which explains nothing.
+            timed_out = re.search("TimedOut|Timeout", found[0])
+            self.latest = self.latest if timed_out and self.latest else found[0]
 
 
 connection_faults = _ConnectionFaults(logging.ERROR)

@@ -30,6 +30,7 @@ from topowatchd.transport.protocol import (
 _REQUEST_MS = REQUEST_SECONDS * 1000
 # The cleaner leaves the newest segment alone, and by default that is a week of checkpoints.
 _COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(128 << 20)}
+_ABORT_SECONDS = 2
 _ABORT_SWEEP_SECONDS = 10
 _USUAL_RECORD_LIMIT = 1_000_000
 _OPERATIONS = frozenset({"READ", "WRITE"})
@@ -88,8 +89,9 @@ class KafkaTransport:
     @contextmanager
     def transaction(self, offsets: Mapping[Partition, int]) -> Iterator[Send]:
         with self._writing() as writers:
-            producer = writers.transactional
+            producer: Any = writers.transactional
             producer.begin_transaction()
+            manager = producer._transaction_manager
             try:
                 yield partial(_deliver, producer)
                 # The generation is checked after the records are in the log. So whoever takes over either fences
@@ -97,11 +99,11 @@ class KafkaTransport:
                 if offsets:
                     identity = self._member.identity
                     assert identity is not None, "offsets come from an assignment"
-                    within(REQUEST_SECONDS, partial(producer.send_offsets_to_transaction, to_commit(offsets), identity))
-                within(REQUEST_SECONDS, producer.commit_transaction)
+                    _await(producer, manager.send_offsets_to_transaction(to_commit(offsets), identity), REQUEST_SECONDS)
+                _await(producer, manager.begin_commit(), REQUEST_SECONDS)
             except Exception:
                 with suppress(errors.KafkaError):
-                    within(2, producer.abort_transaction)
+                    _await(producer, manager.begin_abort(), _ABORT_SECONDS)
                 raise
 
     @translated()
@@ -175,6 +177,13 @@ class KafkaTransport:
         self._membership = None
         # The sockets of failed attempts are closed only by the collector, which a quiet outage may never set off.
         gc.collect()
+
+
+def _await(producer: Any, step: Any, seconds: float) -> None:
+    """The producer's own methods wait for a transaction's steps without limit, even once it is closed."""
+    producer._sender.wakeup()
+    if not step.wait(seconds * 1000):
+        raise errors.KafkaTimeoutError(f"no answer to a transaction in {seconds:g} s")
 
 
 def _ask_leaders(ask: Callable[[Any, int], Any], partitions: Collection[Partition]) -> dict[Partition, int]:
