@@ -1,6 +1,6 @@
 """The configured streams with their topologies, and which partitions each one reads."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,9 +46,9 @@ def load_blueprints(config: Config) -> dict[str, Blueprint]:
     for name, stream in config.streams.items():
         try:
             blueprints[name] = Blueprint(name, stream, load_topology(stream))
-            blueprints[name].new_stream()
         except InputError as error:
             raise InputError(f"streams.{name}: {error}") from error
+        blueprints[name].new_stream()
     return blueprints
 
 
@@ -92,8 +92,12 @@ def claims_for(
     everything = tuple((topic, number) for topic in read for number in range(topics[topic].partitions))
     if config.state.topic is None:
         return [Claim(everything, 1)]
-    nodes: Counter[tuple[Partition, ...]] = Counter()
+    readers = defaultdict(list)
     for name, partitions in placed.items():
-        nodes[partitions] += len(blueprints[name].topology.nodes)
+        readers[partitions].append(name)
+    claims = [
+        Claim(partitions, sum(len(blueprints[name].topology.nodes) for name in names), tuple(names))
+        for partitions, names in readers.items()
+    ]
     # Partitions that are no stream's home are read too, to report the records that stray there.
-    return [Claim(*claim) for claim in nodes.items()] + [Claim((partition,), 0) for partition in everything]
+    return claims + [Claim((partition,), 0) for partition in everything]

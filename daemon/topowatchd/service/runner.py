@@ -46,6 +46,7 @@ class Runner:
         self._snapshots = 0
         self._last_snapshot: float | None = None
         self._processing_seconds = 0.0
+        self._last_view: StreamView | None = None
 
     def start(self, stream: Stream, stored: Header | None) -> None:
         self.stream, self.stored, self.failure, self.outbox = stream, stored, None, []
@@ -81,6 +82,17 @@ class Runner:
             self.fail(error)
             return []
         self._processing_seconds += time.perf_counter() - began
+        self._post(outcome)
+        return list(outcome.rejections)
+
+    def retire(self) -> None:
+        """The config no longer has this stream, so nothing else would end its alarms, even if it has failed."""
+        view = self._stream_view() or self._last_view
+        if view is not None and view.last_time is not None:
+            self._post(Outcome([alarm.firing.cut_short("reconfigured", view.last_time) for alarm in view.open_alarms]))
+        self.stream = self._last_view = None
+
+    def _post(self, outcome: Outcome) -> None:
         key = self.name.encode()
         if forward_to := self.blueprint.config.forward_to:
             self.outbox += [Message(forward_to, key, snapshot) for snapshot in outcome.snapshots]
@@ -89,7 +101,6 @@ class Runner:
             self._pager.note(alarm, catching_up=bool(self.backlog))
             self._on_alarm(alarm)
         self.changed = self.changed or bool(self.outbox)
-        return list(outcome.rejections)
 
     def settle(self, positions: Mapping[Partition, int]) -> None:
         """Note that every record before `positions` has been handed out."""
@@ -118,6 +129,7 @@ class Runner:
 
     def view(self, lag: Mapping[Partition, int]) -> OwnedStream:
         stream = self._stream_view()
+        self._last_view = stream or self._last_view
         if stream is not None and stream.snapshots != self._snapshots:
             self._snapshots = stream.snapshots
             self._last_snapshot = time.time() if stream.snapshots else self._last_snapshot

@@ -159,7 +159,7 @@ class Service:
         began, work, session = time.monotonic(), self._work, self._session
         lag = session.reader.lag() if session and session.reader else {}
         streams = {name: runner.view(lag) for name, runner in work.runners.items()}
-        for name, why in session.stalled.items() if session else ():
+        for name, why in (session.stalled | session.unrun).items() if session else ():
             if name in work.blueprints:
                 detectors, faults = work.blueprints[name].detectors, dict.fromkeys(FAULTS, 0)
                 streams[name] = OwnedStream(name, detectors, None, why, owned_since=self._view.started, faults=faults)

@@ -19,6 +19,10 @@ _POLL_SECONDS = 0.2
 _SURVEY_SECONDS = 1.0
 _TOPIC_CHECK_SECONDS = 5.0
 _LEADERLESS = "one of its partitions has no leader"
+_TAKEN = (
+    "its partitions went to a replica with another config, which does not run it. Give all replicas the same "
+    "streams; a daemon that watches other streams needs its own kafka.group"
+)
 
 
 class CannotRun(InputError):
@@ -45,6 +49,8 @@ class Session:
         """The streams that no replica can run, and why."""
         for name, why in self.stalled.items():
             log.error("stream %r cannot run: %s", name, why)
+        self.unrun: dict[str, str] = {}
+        """The streams that this replica could run, but that the group has left to nobody, and why."""
         work.rejects.deliverable = config.kafka.rejected_topic in self._topics
         self.outdated = False
         """The topics or the streams have changed, which takes a new session."""
@@ -91,6 +97,9 @@ class Session:
         self.settle()
         unbroken = assignment.unbroken and self.reader is not None
         self.reader, self._assigned = None, assignment.partitions
+        self.unrun = dict.fromkeys(sorted(assignment.unrun & self._placed.keys()), _TAKEN)
+        for name, why in self.unrun.items():
+            log.error("stream %r runs nowhere: %s", name, why)
         owned = [name for name, partitions in self._placed.items() if self._assigned.issuperset(partitions)]
         if self._work.config.state.topic is None and len(owned) < len(self._placed):
             log.warning("another daemon is reading these topics; waiting in case it has just died")

@@ -26,6 +26,7 @@ class Workload:
         self.runners: dict[str, Runner] = {}
         self.has_run = False
         self._on_alarm = on_alarm
+        self._retired: list[Runner] = []
 
     def own(self, names: Collection[str], *, unbroken: bool) -> list[Runner]:
         """Keep just these streams. Returns those that were not here throughout."""
@@ -41,7 +42,7 @@ class Workload:
 
     def deliver(self, transport: Transport) -> None:
         """An `Outage` leaves the outboxes as they are, to be sent again."""
-        if senders := [runner for runner in self.runners.values() if runner.outbox]:
+        if senders := [runner for runner in (*self._retired, *self.runners.values()) if runner.outbox]:
             try:
                 transport.send([message for runner in senders for message in runner.outbox])
             except Refused:
@@ -52,6 +53,7 @@ class Workload:
                         runner.fail(error)
             for runner in senders:
                 runner.outbox = []
+        self._retired = []
         self.rejects.deliver(transport)
 
     def reconfigure(self, config: Config) -> None:
@@ -77,5 +79,8 @@ class Workload:
                     raise InputError(f"streams.{name}: {error}; restart with --reset-state {name}") from error
         for name, successor in streams.items():
             kept[name].reconfigure(blueprints[name], successor)
+        for name in sorted(self.runners.keys() - kept.keys()):
+            self.runners[name].retire()
+            self._retired.append(self.runners[name])
         self.config, self.blueprints, self.runners = config, blueprints, kept
         self.keeper.every = config.state.checkpoint_every

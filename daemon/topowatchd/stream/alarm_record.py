@@ -36,6 +36,10 @@ class AlarmRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)
 
+    def cut_short(self, ending: Ending, time: float) -> "AlarmRecord":
+        """The resolving record of an alarm whose monitor will not see it end."""
+        return msgspec.structs.replace(self, state="resolved", ending=ending, time=format_time(time))
+
 
 def record_alarm(
     alarm: Alarm, stream: str, topology: Topology, start: float, period: float, dropped: Sequence[str]

@@ -93,6 +93,8 @@ class Stream:
             if self.config.forward_to is None:
                 outcome.alarms += self._watch.observe(ticks)
             else:
+                # Until a change of config it may have been watched here.
+                outcome.alarms += self._watch.abandon("reconfigured", ticks.first * period)
                 rows = enumerate(ticks.values, ticks.first)
                 outcome.snapshots += [encode_snapshot(self.topology, tick * period, row) for tick, row in rows]
         self._view = None

@@ -3,15 +3,13 @@
 import re
 from typing import TYPE_CHECKING
 
-import msgspec
 import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
 from topowatch import options
-from topowatch.alarm import Alarm, Reading, Status
+from topowatch.alarm import Alarm, Ending, Reading, Status
 from topowatchd.config.stream import StreamConfig
-from topowatchd.inputs.times import format_time
 from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream.alarm_record import AlarmRecord, record_alarm
 from topowatchd.stream.dropouts import Dropouts
@@ -50,7 +48,8 @@ class Watch:
         records = []
         monitor = self._monitor
         if monitor is None or ticks.first < self._origin + monitor.tick:
-            records += self._abandon_alarms(ticks.first * self._period)
+            # If there was a monitor, the stream's clock has been set back.
+            records += self.abandon("no data", ticks.first * self._period)
             monitor = self._start(ticks.first)
         if gap := ticks.first - self._origin - monitor.tick:
             records += map(self._record, monitor.skip(gap))
@@ -107,12 +106,10 @@ class Watch:
         self.alarms.add(record, time)
         return record
 
-    def _abandon_alarms(self, time: float) -> list[AlarmRecord]:
-        """The stream's clock was set back, so the monitor that raised these is being replaced."""
-        ended = [
-            msgspec.structs.replace(alarm.firing, state="resolved", ending="no data", time=format_time(time))
-            for alarm in self.alarms.open.values()
-        ]
+    def abandon(self, ending: Ending, time: float) -> list[AlarmRecord]:
+        """Drop the monitor, and end the alarms that it has open."""
+        self._monitor = None
+        ended = [alarm.firing.cut_short(ending, time) for alarm in self.alarms.open.values()]
         for record in ended:
             self.alarms.add(record, time)
         self.evidence.points.clear()

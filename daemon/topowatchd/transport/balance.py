@@ -41,6 +41,15 @@ def balance(members: Mapping[str, Member]) -> dict[str, set[Partition]]:
     return shares
 
 
+def left_unrun(members: Mapping[str, Member], shares: Mapping[str, set[Partition]]) -> frozenset[str]:
+    """The streams of which no member that has them in its config got all partitions."""
+    claimed, run = set[str](), set[str]()
+    for name, member in members.items():
+        for claim in member.claims:
+            (run if shares[name].issuperset(claim.partitions) else claimed).update(claim.streams)
+    return frozenset(claimed - run)
+
+
 def _bundle(members: Mapping[str, Member]) -> list[tuple[set[Partition], int]]:
     """Merge the claims that overlap. Heaviest first."""
     tied: nx.Graph[Partition] = nx.Graph()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from topowatchd.transport.balance import Member, balance
+from topowatchd.transport.balance import Member, balance, left_unrun
 from topowatchd.transport.placement import home_partition
 from topowatchd.transport.protocol import (
     Assignment,
@@ -51,6 +51,7 @@ class MemoryBroker:
         self.logs: dict[Partition, _Log] = {}
         self.members: dict[str, Member] = {}
         self.generation = 0
+        self.unrun: frozenset[str] = frozenset()
 
     def append(self, message: Message, *, committed: bool = True) -> Record:
         if message.topic not in self.topics:
@@ -69,7 +70,9 @@ class MemoryBroker:
 
     def rebalance(self) -> None:
         self.generation += 1
-        for name, share in (balance(self.members) if self.members else {}).items():
+        shares = balance(self.members) if self.members else {}
+        self.unrun = left_unrun(self.members, shares)
+        for name, share in shares.items():
             self.members[name] = Member(self.members[name].claims, share, self.generation)
         self.changed.notify_all()
 
@@ -149,7 +152,7 @@ class MemoryTransport:
             if self._generation != self.broker.generation:
                 unbroken = self._generation == self.broker.generation - 1
                 self._generation, self._fetched = self.broker.generation, []
-                return Assignment(frozenset(self.broker.members[self._name].owned), unbroken)
+                return Assignment(frozenset(self.broker.members[self._name].owned), unbroken, self.broker.unrun)
             if not (batch := self._take()):
                 self.broker.changed.wait(timeout)
             return batch or self._take()

@@ -56,6 +56,8 @@ class Claim(NamedTuple):
 
     partitions: tuple[Partition, ...]
     weight: int
+    streams: tuple[str, ...] = ()
+    """Those that the replica runs if it gets all these partitions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,8 @@ class Assignment:
     partitions: frozenset[Partition]
     unbroken: bool
     """Nobody else can have owned, since the previous assignment, a partition that is in both."""
+    unrun: frozenset[str] = frozenset()
+    """Claimed streams that no member runs, because their partitions went to one with another config."""
 
 
 Batch = Mapping[Partition, Sequence[Record]]

@@ -6,6 +6,8 @@ import pytest
 
 from support.telemetry import NODES, RING, write_topology
 from topowatchd.config import load_config
+from topowatchd.stream import Stream
+from topowatchd.transport import MemoryTransport, Outage
 
 
 def reload(site, service):
@@ -40,6 +42,65 @@ def test_an_alarm_on_removed_links_resolves_saying_so(site):
         site.send(core, 5)
         assert not service.until_read(core).stream.open_alarms
     assert json.loads(site.alarms()[-1])["ending"] == "reconfigured"
+
+
+def assert_all_ended_as_reconfigured(site, open_alarms):
+    alarms = [json.loads(alarm) for alarm in site.alarms()]
+    ended = [alarm["id"] for alarm in alarms if alarm.get("ending") == "reconfigured"]
+    assert ended == [alarm.firing.id for alarm in open_alarms] != []
+    assert len(alarms) == 2 * len({alarm["id"] for alarm in alarms})
+
+
+def test_a_stream_removed_in_an_outage_still_sends_its_alarms_and_their_ends(site):
+    class Unwritable(MemoryTransport):
+        away = True
+
+        def send(self, messages):
+            if self.away:
+                raise Outage("no leader")
+            return super().send(messages)
+
+    old, _ = site.source("old"), site.source("core")
+    site.configure()
+    site.send(old, 290)
+    with site.run(transport := Unwritable(site.broker)) as service:
+        open_alarms = service.until_read(old).stream.open_alarms
+        site.sources.remove(old)
+        site.configure()
+        reload(site, service)
+        transport.away = False
+        service.until(lambda view: view.connected and site.alarms())
+    assert_all_ended_as_reconfigured(site, open_alarms)
+
+
+def test_removing_a_stream_that_has_failed_ends_its_alarms(site, monkeypatch):
+    old, _ = site.source("old"), site.source("core")
+    site.configure()
+    site.send(old, 290)
+    with site.run() as service:
+        service.until(lambda view: view.connected)
+        open_alarms = service.until_read(old).stream.open_alarms
+        monkeypatch.setattr(Stream, "feed", lambda *_: 1 / 0)
+        site.send(old, 1)
+        service.until(lambda view: view.streams["old"].failure)
+        site.sources.remove(old)
+        site.configure()
+        reload(site, service)
+    assert_all_ended_as_reconfigured(site, open_alarms)
+
+
+def test_a_stream_that_turns_to_forwarding_ends_its_alarms(site):
+    core = site.source("core")
+    site.configure()
+    site.send(core, 290)
+    with site.run() as service:
+        open_alarms = service.until_read(core).stream.open_alarms
+        core.settings["forward_to"] = "snapshots"
+        site.configure()
+        reload(site, service)
+        site.send(core, 5)
+        assert not service.until_read(core).stream.open_alarms
+    assert_all_ended_as_reconfigured(site, open_alarms)
 
 
 def test_what_was_learned_is_kept_when_a_link_is_added(site):

@@ -12,7 +12,7 @@ from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment, Consume
 from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata
 
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.transport.balance import Member, balance
+from topowatchd.transport.balance import Member, balance, left_unrun
 from topowatchd.transport.kafka.clients import REQUEST_SECONDS, Clients
 from topowatchd.transport.kafka.failures import in_background
 from topowatchd.transport.protocol import Assignment, Batch, Claim, Partition
@@ -25,22 +25,26 @@ class _WholeStreams(AbstractPartitionAssignor):
 
     def __init__(self, claims: Sequence[Claim]) -> None:
         self._member = Member(list(claims), set(), -1)
+        self.unrun: frozenset[str] = frozenset()
 
     def metadata(self, topics: Any) -> ConsumerProtocolSubscription:
         return ConsumerProtocolSubscription(0, sorted(topics), msgspec.msgpack.encode(self._member))
 
     def assign(self, cluster: Any, members: Any) -> dict[str, ConsumerProtocolAssignment]:
         decode = msgspec.msgpack.Decoder(Member).decode
-        assignments = {}
-        for name, share in balance({each.member_id: decode(each.metadata.user_data) for each in members}).items():
+        group = {each.member_id: decode(each.metadata.user_data) for each in members}
+        shares, assignments = balance(group), {}
+        unrun = msgspec.msgpack.encode(left_unrun(group, shares))
+        for name, share in shares.items():
             by_topic = defaultdict(list)
             for topic, number in sorted(share):
                 by_topic[topic].append(number)
-            assignments[name] = ConsumerProtocolAssignment(0, list(by_topic.items()), b"")
+            assignments[name] = ConsumerProtocolAssignment(0, list(by_topic.items()), unrun)
         return assignments
 
     def on_assignment(self, assignment: Any, generation: int) -> None:
         self._member = Member(self._member.claims, set(assignment.partitions()), generation)
+        self.unrun = frozenset(msgspec.msgpack.decode(assignment.user_data) if assignment.user_data else ())
 
 
 class _MustJoin(Exception):
@@ -52,9 +56,10 @@ class Membership:
 
     def __init__(self, clients: Clients, config: KafkaConfig, claims: Sequence[Claim]) -> None:
         session_ms = round(config.session_timeout * 1000)
+        self._assignor = _WholeStreams(claims)
         consumer: Any = clients.consumer(
             group_id=config.group,
-            partition_assignment_strategy=[_WholeStreams(claims)],
+            partition_assignment_strategy=[self._assignor],
             isolation_level="read_committed",
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 4),
@@ -106,7 +111,7 @@ class Membership:
         # Any position keeps the consumer from looking for one before the service has read its checkpoints.
         self.seek(dict.fromkeys(partitions, 0))
         expected = None if before is None else (before.member_id, before.generation_id + 1)
-        return Assignment(partitions, unbroken=expected == (identity.member_id, identity.generation_id))
+        return Assignment(partitions, expected == (identity.member_id, identity.generation_id), self._assignor.unrun)
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:
         if self._joining is None:
