@@ -27,7 +27,7 @@ class DirectoryStore:
             except BlockingIOError:
                 raise InputError(
                     f"another topowatch is using the state directory {self._directory}. "
-                    "Replicas need a shared store: state: {topic: NAME}"
+                    "Stop it first. Replicas need a shared store: state: {topic: NAME}"
                 ) from None
             except OSError as error:
                 raise InputError(f"cannot use the state directory {self._directory}: {error.strerror}") from error

@@ -25,6 +25,9 @@ def run(config_file: Path, reset_state: tuple[str, ...]) -> None:
 
     SIGTERM and Ctrl-C stop it after a last checkpoint. SIGHUP reloads CONFIG and the topologies.
     """
+    # Loading large topologies takes a while, and a SIGHUP in that time must not end the process.
+    early_hangups = []
+    signal.signal(signal.SIGHUP, lambda *_: early_hangups.append(True))
     config = load_config(config_file)
     service = Service(config, KafkaTransport(config.kafka), reset_state=reset_state)
 
@@ -33,9 +36,14 @@ def run(config_file: Path, reset_state: tuple[str, ...]) -> None:
         # A second Ctrl-C ends it at once, which loses nothing either.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
+    def reload(*_: object) -> None:
+        service.reload(partial(load_config, config_file))
+
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
-    signal.signal(signal.SIGHUP, lambda *_: service.reload(partial(load_config, config_file)))
+    signal.signal(signal.SIGHUP, reload)
+    if early_hangups:
+        reload()
     with serve(config.listen, service.view) as address:
         log.info("status page and metrics at %s", address)
         service.run()

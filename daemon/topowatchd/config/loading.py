@@ -49,7 +49,7 @@ def parse_config(document: Any, base: Path) -> Config:
 def _convert(value: Any, section: type[Section], base: Path, place: str) -> Section:
     def hook(kind: type, written: Any) -> Any:
         converted = dec_hook(kind, written)
-        return base / converted.expanduser() if isinstance(converted, Path) else converted
+        return base / os.path.expanduser(converted) if isinstance(converted, Path) else converted
 
     try:
         return msgspec.convert(value, section, dec_hook=hook)

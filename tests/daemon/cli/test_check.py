@@ -3,6 +3,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
 from click.testing import CliRunner
 
 from support.daemons import write_config
@@ -46,8 +47,9 @@ def test_gives_producers_the_node_order(tmp_path):
     assert f"order: {printed['order']}" in check(file).stdout
 
 
-def test_a_bad_config_or_topology_exits_with_2_and_names_the_place(tmp_path):
-    result = check(write_config(tmp_path, [Source("core", "core", topology="gone.csv")]))
+@pytest.mark.parametrize("path", ["gone.csv", "~no-such-user/gone.csv"])
+def test_a_bad_config_or_topology_exits_with_2_and_names_the_place(tmp_path, path):
+    result = check(write_config(tmp_path, [Source("core", "core", topology=path)]))
     assert (result.exit_code, result.stdout) == (2, "")
     assert "streams.core" in result.stderr and "gone.csv" in result.stderr
 
