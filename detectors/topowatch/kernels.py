@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+from topowatch.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,3 +47,11 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a small function into the kernels that call it."""
     return _compile(function, fastmath=_FAST_MATH, forceinline=True)
+
+
+@kernel
+def scratch(size: int) -> Floats:
+    """Uninitialised float32 values for a kernel, starting on a cache line."""
+    memory = np.empty(size + 16, np.float32)
+    start = -np.int64(memory.ctypes.data) % 64 // 4
+    return memory[start : start + size]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from topowatch import state as states
 from topowatch.alarm import Alarm, Reading, Status
-from topowatch.arrays import Array, Floats, Ints
+from topowatch.arrays import Array, Floats, Ints, aligned
 from topowatch.baseline.learned import DAY, Learned
 from topowatch.baseline.standard import StandardNormal
 from topowatch.incidents.ledger import Ledger
@@ -70,7 +70,7 @@ class Monitor:
             new_normal_after = min(max(DAY / 3 / period, 128), 1024) if period else 1024
         self._ledger = Ledger(network, self._watches, self._mutes, new_normal_after, self._moment, self._relearn)
         self._step = BLOCK if all(watch.strides.min() >= BLOCK for watch in self._watches) else 1
-        self._rows = np.full((BLOCK, network.size), np.nan)
+        self._rows = aligned((BLOCK, network.size), np.nan, float)
         self._counters = np.zeros(3, np.int64)
         self._restored, self._warm_up = False, _WARM_UP if learned else 0
         self.tick = 0

@@ -8,7 +8,7 @@ Both choices slide, so clean data loses next to no power. Every update is bounde
 import numpy as np
 
 from topowatch.arrays import Floats, Ints
-from topowatch.kernels import inline, kernel
+from topowatch.kernels import inline, kernel, scratch
 
 # Rows of the state. Sizes are mean absolute values, whose squares would overflow float32.
 COUNT, STEP, DRIFT, FAST, SLOW, TAILS, STEP_SIZE, WANDER, WANDER_FAST, HELD = range(10)
@@ -173,7 +173,7 @@ def forecast(
     """
     nodes, cycles = rows.shape[1], 2 if len(profiles) else 0
     in_use = state if cycles else state[: CYCLES[0]]
-    tile = np.zeros((FIELDS + 3) * LANES, np.float32)
+    tile = scratch((FIELDS + 3) * LANES)
     for start in range(0, nodes, LANES):
         stop = min(start + LANES, nodes)
         lanes = stop - start

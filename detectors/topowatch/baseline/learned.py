@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topowatch.arrays import Floats, Ints
+from topowatch.arrays import Floats, Ints, aligned
 from topowatch.baseline.forecast import COUNT, FIELDS, HELD, TAILS, forecast
 from topowatch.scan import BLOCK, Cover, Errors
 from topowatch.state import Slot, Slots
@@ -19,18 +19,18 @@ class Learned:
     """Forecast errors, with stuck nodes, filled gaps, glitches and network-wide shocks marked missing."""
 
     def __init__(self, size: int, period: float | None, start: float) -> None:
-        self._levels = np.full((2, size), np.nan)
-        self._state = np.zeros((FIELDS, size), np.float32)
+        self._levels = aligned((2, size), np.nan, float)
+        self._state = aligned((FIELDS, size), 0)
         self._shock_ticks = np.zeros(1)
         self.missing_share = np.zeros(1)
         self._period, self._start = period or 0.0, start
         seasonal = 0 < self._period <= DAY / 4
         self._slots = np.array([min(most, round(length / self._period)) if seasonal else 0 for length, most in _CYCLES])
         self._lengths = np.array([length for length, _ in _CYCLES])
-        self._profiles = np.zeros((self._slots.sum(), size), np.float32)
+        self._profiles = aligned((int(self._slots.sum()), size), 0)
         self._rates = (self._slots * self._period / self._lengths / _CYCLES_REMEMBERED).astype(np.float32)
         self._no_seasons, self._last_slots = np.zeros((0, 4), np.int64), np.zeros(2, np.int64)
-        self._local, self._steady = np.empty((2, BLOCK, size), np.float32)
+        self._local, self._steady = aligned((2, BLOCK, size))
 
     def errors(self, rows: Floats, cover: Cover) -> Errors:
         held = cover.within(len(rows))

@@ -12,8 +12,9 @@ from topowatch.network import Network
 from topowatch.scan import NO_NODES, Cover, Errors, Finding, Scan, Test
 from topowatch.state import Slot, Slots, prefixed
 from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
-from topowatch.subgraph.whitening.blocks import Whitening, covered_nodes, stride_on
+from topowatch.subgraph.whitening.blocks import Whitening, covered_nodes
 from topowatch.windows.correlations import LAG
+from topowatch.windows.layout import stride_for
 from topowatch.windows.sums import Pairs, WindowSums
 
 _MEMORY = 2048
@@ -60,7 +61,9 @@ class BlindScan(Scan):
     def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
         self._network, self._whitening, self._learned = network, whitening, learned
         self._least_change, windows = options.least_change, sorted(options.windows)
-        self.tests = [Test(str(w), w, stride_on(network, w), 1 / len(windows), caution=1.5) for w in windows]
+        self.tests = [
+            Test(str(w), w, stride_for(w, SUBGRAPH_BLOCK, network.size), 1 / len(windows), caution=1.5) for w in windows
+        ]
         self._sums = WindowSums(
             network.size, Pairs("none", NO_NODES, NO_NODES, NO_NODES), SUBGRAPH_BLOCK, [*windows, LAG]
         )

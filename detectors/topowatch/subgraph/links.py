@@ -14,7 +14,7 @@ from topowatch.scan import Cover, Errors, Finding, Scan, Test
 from topowatch.state import Slots
 from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
 from topowatch.subgraph.pairs import scanned_pairs
-from topowatch.subgraph.whitening.blocks import Whitening, stride_on
+from topowatch.subgraph.whitening.blocks import Whitening
 from topowatch.windows.correlations import Correlations
 from topowatch.windows.sums import Pairs
 
@@ -53,8 +53,6 @@ class LinkScan(Scan):
         self._correlations = Correlations(
             network.size, self._pairs, SUBGRAPH_BLOCK, self._windows, learned, options.least_change, self._covering
         )
-        self._correlations.strides |= {window: stride_on(network, window) for window in self._windows}
-        self._correlations.lesson = stride_on(network, SUBGRAPH_BLOCK)
         self.tests = [
             Test(f"{window} {kind}", window, stride, 0.5 / len(self._windows), caution=1.5)
             for window, stride in self._correlations.strides.items()

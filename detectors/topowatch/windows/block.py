@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from topowatch.arrays import Floats, Ints
-from topowatch.kernels import inline, kernel
+from topowatch.arrays import Floats, Ints, aligned
+from topowatch.kernels import inline, kernel, scratch
 from topowatch.simd import load, store
 from topowatch.state import Slot, Slots
 
@@ -28,7 +28,7 @@ def _write(rows: Floats, column: int, values: Floats, present: Ints) -> None:
     into, source = values.reshape(-1)[column:], rows.reshape(-1)
     if len(rows) == 8:
         # With constant strides the compiler transposes in registers, so a wider block is filled through a tile.
-        tile = np.empty(8 * _TILE, np.float32)
+        tile = scratch(8 * _TILE)
         for start in range(0, size, _TILE):
             count, turned = min(_TILE, size - start), into[8 * start :] if width == 8 else tile
             for node in range(count):
@@ -47,7 +47,7 @@ class Block:
 
     def __init__(self, size: int, ticks: int) -> None:
         self.ticks = ticks
-        self.values = np.zeros((size, ticks), np.float32)
+        self.values = aligned((size, ticks), 0)
         self.present = np.zeros(size, np.uint32)
 
     def fill(self, rows: Floats, tick: int) -> bool:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topowatch.arrays import Bools, Floats, Ints
+from topowatch.arrays import Bools, Floats, Ints, aligned
 from topowatch.scan import Cover
 from topowatch.state import Slots, prefixed
 from topowatch.windows.block import Block
-from topowatch.windows.layout import block_for, stride_for
+from topowatch.windows.layout import LARGE, block_for, stride_for
 from topowatch.windows.scoring import MEMORY, drop_small, learn_spread, learn_usual, score_pairs, standardise
 from topowatch.windows.sums import Pairs, WindowSums
 
@@ -43,18 +43,19 @@ class Correlations:
         covering: Callable[[Ints, Ints], Bools],
     ) -> None:
         count = len(pairs.keys)
-        self.pairs, self.strides = pairs, {window: stride_for(window, block) for window in windows}
-        self.scores = {window: np.full(count, np.nan, np.float32) for window in windows}
+        self.pairs, self.strides = pairs, {window: stride_for(window, block, size) for window in windows}
+        self.scores = {window: aligned((count,), np.nan) for window in windows}
         self._sums = WindowSums(size, pairs, block, [*windows, LAG] if learned else windows)
         self._learned, self._least_change, self._covering = learned, np.float32(least_change), covering
         self._rings = [list(ring) for _, ring in groupby(sorted(windows), lambda window: block_for(window, block))]
-        self.lesson = max(block, 32)
+        self._lesson = 32 if size <= LARGE else 64
         """Ticks that are learned at once."""
-        self._usual = np.zeros((2, count), np.float32)
+        self._usual = aligned((2, count), 0)
         if not learned:
             self._usual[1] = 1e20
-        self._fresh_spread = np.array([[1], [0], [np.nan], [1]], np.float32)
-        self._spreads = {window: self._fresh_spread.repeat(count, axis=1) for window in windows if learned}
+        self._spreads = {window: aligned((4, count), 1) for window in windows if learned}
+        for spread in self._spreads.values():
+            spread[1], spread[2] = 0, np.nan
         self._nothing = np.zeros(count, bool)
         self._last_mask = (b"", b"", self._nothing)
 
@@ -68,8 +69,8 @@ class Correlations:
                 all_due += due
                 for window, sums in zip(due, self._sums.correlations(due, tick), strict=True):
                     self._score(window, sums, cover)
-        if self._learned and tick % self.lesson == 0:
-            oldest = self._sums.correlations([self.lesson], tick - LAG + self.lesson)[0]
+        if self._learned and tick % self._lesson == 0:
+            oldest = self._sums.correlations([self._lesson], tick - LAG + self._lesson)[0]
             learn_usual(oldest, self._mask(cover, LAG), self._usual)
         return all_due
 
@@ -83,7 +84,7 @@ class Correlations:
 
     def _standardise(self, window: int, cover: Cover) -> None:
         spread, stride = self._spreads[window], self.strides[window]
-        every = max(window // 2 // stride, 32 // stride, 1) * stride
+        every = max(window // 2 // stride, self._lesson // stride, 1) * stride
         if cover.tick % every == 0:
             # Squared scores of half-overlapping windows are correlated, and count for less.
             weight = 1.0 if every >= window else 4 / 3 * every / window

@@ -7,6 +7,8 @@ COARSER = 4
 DEPTH = 16
 """The most blocks in a window."""
 LONGEST_WINDOW = 2048
+LARGE = 2000
+"""Nodes. A larger graph is looked at, and learned from, less often."""
 
 
 def block_for(window: int, block: int) -> int:
@@ -16,10 +18,17 @@ def block_for(window: int, block: int) -> int:
     return block
 
 
-def stride_for(window: int, block: int) -> int:
-    """Ticks between looks: a block, or two for a window of more than eight."""
+def stride_for(window: int, block: int, size: int) -> int:
+    """Ticks between looks: a block, or two for a window of more than eight; more on a large graph.
+
+    There looks are most of the work, and those that mostly overlap add little but their Bonferroni price.
+    """
     ticks = block_for(window, block)
-    return ticks * (1 if window <= ticks * DEPTH // 2 else 2)
+    stride = ticks * (1 if window <= ticks * DEPTH // 2 else 2)
+    least = 0 if size <= LARGE else window / 4 if block < 32 else max(window / 2, 64)
+    while stride < least:
+        stride *= 2
+    return stride
 
 
 def check_windows(windows: Sequence[int], block: int) -> None:

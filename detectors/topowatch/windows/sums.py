@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topowatch.arrays import Array, Floats, Ints
-from topowatch.kernels import inline, kernel
+from topowatch.arrays import Array, Floats, Ints, aligned
+from topowatch.kernels import inline, kernel, scratch
 from topowatch.simd import load, store, total
 from topowatch.state import Slot, Slots
 from topowatch.windows.block import Block
@@ -109,11 +109,11 @@ def _correlate(
     depths: Ints,
     first: Ints,
     second: Ints,
-    norms: Floats,
-    out: Floats,
-) -> None:
+) -> Floats:
     """Windows of `depths` blocks, shortest first, so that each continues the sums of the one before."""
-    running, both = np.empty((2, _CHUNK), np.float32), np.empty(2 * _CHUNK, np.float32)
+    norms = scratch(len(depths) * 2 * squares.shape[1]).reshape(len(depths), 2 * squares.shape[1])
+    out = scratch(len(depths) * 3 * len(first)).reshape(len(depths), 3, len(first))
+    running, both = scratch(2 * _CHUNK).reshape(2, _CHUNK), scratch(2 * _CHUNK)
     for start in range(0, squares.shape[1], _CHUNK):
         size, done = min(_CHUNK, squares.shape[1] - start), 0
         energy, present = running[0, :size], running[1, :size]
@@ -140,6 +140,7 @@ def _correlate(
                 correlation[pair], either[pair] = product[pair] * both[2 * pair], both[2 * pair + 1]
             for pair in range(len(a)):
                 shared[pair] = present[pair]
+    return out
 
 
 class WindowSums:
@@ -156,10 +157,10 @@ class WindowSums:
         count = len(pairs.keys)
         self.rings = {
             ticks: Ring(
-                np.zeros((depth, count), np.float32),
-                np.zeros((depth, count), np.uint8),
-                np.zeros((depth, size), np.float32),
-                np.zeros((depth, size), np.uint8),
+                aligned((depth, count), 0),
+                aligned((depth, count), 0, np.uint8),
+                aligned((depth, size), 0),
+                aligned((depth, size), 0, np.uint8),
             )
             for ticks, depth in sorted(rows.items())
         }
@@ -194,10 +195,7 @@ class WindowSums:
         """
         ticks, pairs = block_for(windows[0], self.block), self.pairs
         depths = np.array([window // ticks for window in windows])
-        norms = np.empty((len(windows), 2 * self._size), np.float32)
-        sums = np.empty((len(windows), 3, len(pairs.keys)), np.float32)
-        _correlate(*self.rings[ticks], tick // ticks, depths, pairs.first, pairs.second, norms, sums)
-        return sums
+        return _correlate(*self.rings[ticks], tick // ticks, depths, pairs.first, pairs.second)
 
     def history(self, chosen: Ints, window: int, tick: int) -> tuple[Floats, Floats]:
         """The chosen pairs' correlations and their shrinkage over the last one, two, ... blocks of a window."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from topowatch.arrays import Floats, Ints
+from topowatch.arrays import Floats, Ints, aligned
 from topowatch.kernels import kernel
 from topowatch.simd import load, store
 from topowatch.subgraph.filters.shift import Matrix
@@ -35,13 +35,6 @@ def _combine(
         store(out, here, np.float32(a) * product + rest)
 
 
-def new_block(size: int) -> Floats:
-    """Uninitialised. It starts on a cache line, so that a node's values take two lines and not three."""
-    memory = np.empty(size * WIDTH + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + size * WIDTH].reshape(size, WIDTH)
-
-
 class Series:
     """S, moved and scaled so that `interval` becomes [-1, 1]. A float32 block of ticks takes a compiled path."""
 
@@ -57,7 +50,7 @@ class Series:
         (a, x), (b, y), (c, z) = shifted, plain, spent
         if x.dtype != np.float32 or x.shape[1] != WIDTH:
             return np.asarray(a * (self.matrix.astype(x.dtype, copy=False) @ x) + b * y + c * z)
-        out = z if reuse else new_block(len(x))
+        out = z if reuse else aligned(x.shape)
         _combine(*self._arrays, a, x, b, y, c, z, out)
         return out
 

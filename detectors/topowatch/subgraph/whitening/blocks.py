@@ -5,26 +5,23 @@ from zlib import crc32
 
 import numpy as np
 
-from topowatch.arrays import Bools, Floats, Ints
+from topowatch.arrays import Bools, Floats, Ints, aligned
 from topowatch.kernels import kernel
 from topowatch.network import Network
 from topowatch.scan import NO_NODES, Cover, Errors
 from topowatch.simd import load, store
 from topowatch.state import Slot, Slots, prefixed
-from topowatch.subgraph.filters.series import new_block
 from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
 from topowatch.subgraph.suspects.change import Change
 from topowatch.subgraph.suspects.forms import Form
 from topowatch.thresholds.quadratic import Law
 from topowatch.windows.block import Block
-from topowatch.windows.layout import stride_for
+from topowatch.windows.layout import LARGE
 
 FIRST_LESSONS = 3
 """Blocks that only teach."""
 MEMORY = 64
 """In lessons."""
-LARGE = 2000
-"""Nodes. A block of a larger graph holds so many values that less of them is enough."""
 _BITS = np.uint32(1) << np.arange(SUBGRAPH_BLOCK, dtype=np.uint32)
 
 
@@ -41,15 +38,6 @@ def erase(values: Floats, present: Ints) -> None:
         if present[node] != 0xFFFFFFFF:
             for tick in range(SUBGRAPH_BLOCK):
                 values[node, tick] = values[node, tick] if present[node] >> tick & 1 else 0
-
-
-def stride_on(network: Network, window: int) -> int:
-    """Ticks between looks. On a large graph looks are most of the work, and those that mostly overlap add little."""
-    stride = stride_for(window, SUBGRAPH_BLOCK)
-    if network.size <= LARGE:
-        return stride
-    stride = max(stride, 2 * SUBGRAPH_BLOCK)
-    return max(window // 2 // stride, 1) * stride
 
 
 def unpack(present: Ints) -> Bools:
@@ -93,7 +81,7 @@ class Whitening:
         pass
 
     def _scaled(self) -> Floats:
-        signal = new_block(self._network.size)
+        signal = aligned(self._block.values.shape)
         _scale(self._block.values, self._gains, signal)
         return signal
 

@@ -21,9 +21,10 @@ from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
 from topowatch.subgraph.suspects.change import Change, chosen_shift
 from topowatch.subgraph.suspects.forms import Form, low_rank_form
 from topowatch.subgraph.whitening.attendance import Attendance
-from topowatch.subgraph.whitening.blocks import FIRST_LESSONS, LARGE, MEMORY, Whitening, erase
+from topowatch.subgraph.whitening.blocks import FIRST_LESSONS, MEMORY, Whitening, erase
 from topowatch.thresholds.quadratic import Law
 from topowatch.windows.block import Block
+from topowatch.windows.layout import LARGE
 
 _TERMS = 4
 
