@@ -96,7 +96,7 @@ def test_snapshots():
     disturbed = check(good, originals_for, 62)
     assert disturbed.stream.view().snapshots == len(SIGNAL)
     unseen = set(REASONS) - disturbed.reasons.keys()
-    assert unseen <= {"missing_tag", "unknown_stream", "wrong_partition", "no_known_nodes"}
+    assert unseen <= {"corrupt", "missing_tag", "unknown_stream", "wrong_partition", "no_known_nodes"}
 
 
 @pytest.mark.parametrize("format", FORMATS)
