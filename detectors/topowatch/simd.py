@@ -62,6 +62,17 @@ def _total(_: Any, vector: Any) -> Any:
     return types.float32(vector), generate
 
 
+def _prefetch(_: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, whole = _address(context, builder, signature, arguments, _Vector(1)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, whole(0), whole(3), whole(1)])  # to be read, kept close, data
+        return context.get_dummy_value()
+
+    return (types.none(array, start), generate) if _is_flat(array) else None
+
+
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     def typed(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -91,5 +102,7 @@ load: Callable[[Any, Any, int], Any] = intrinsic(prefer_literal=True)(_load)
 """`load(array, start, width)`: `width` values from flat position `start`. The width must be a constant."""
 store: Callable[[Any, Any, Any], None] = intrinsic(_store)
 """`store(array, start, vector)`"""
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+"""`prefetch(array, start)`: ask for a cache line that will be needed soon."""
 total: Callable[[Any], Any] = intrinsic(_total)
 """The sum of a vector's values."""

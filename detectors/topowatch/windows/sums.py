@@ -11,12 +11,13 @@ import numpy as np
 
 from topowatch.arrays import Array, Floats, Ints, aligned
 from topowatch.kernels import inline, kernel, scratch
-from topowatch.simd import load, store, total
+from topowatch.simd import load, prefetch, store, total
 from topowatch.state import Slot, Slots
 from topowatch.windows.block import Block
 from topowatch.windows.layout import COARSER, block_for
 
 _CHUNK = 512
+_AHEAD = 32
 
 
 class Pairs(NamedTuple):
@@ -65,6 +66,9 @@ def _sum_block(values: Floats, present: Ints, first: Ints, second: Ints, ring: R
     ticks, everything = values.shape[1], np.uint32((1 << values.shape[1]) - 1)
     for pair in range(len(first)):
         a, b = np.uint32(first[pair]), np.uint32(second[pair])
+        coming = second[min(pair + _AHEAD, len(second) - 1)] * ticks
+        prefetch(values, coming)
+        prefetch(values, coming + ticks // 2)
         products[pair] = _dot(values, int(a), int(b))
         both = np.uint32(present[a] & present[b])
         together[pair] = ticks if both == everything else _bits(both)

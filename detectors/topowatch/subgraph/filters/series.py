@@ -5,11 +5,12 @@ from scipy import sparse
 
 from topowatch.arrays import Floats, Ints, aligned
 from topowatch.kernels import kernel
-from topowatch.simd import load, store
+from topowatch.simd import load, prefetch, store
 from topowatch.subgraph.filters.shift import Matrix
 from topowatch.subgraph.options import SUBGRAPH_BLOCK as WIDTH
 
 Term = tuple[float, Floats]
+_AHEAD = 32
 
 
 @kernel
@@ -26,10 +27,14 @@ def _combine(
     out: Floats,
 ) -> None:
     """out = a S x + b y + c z, for one block."""
+    last = len(columns) - 1
     for node in range(len(out)):
         here = node * WIDTH
         product = np.float32(0) * load(y, here, WIDTH)
-        for slot in range(np.uint32(offsets[node]), np.uint32(offsets[node + 1])):
+        for slot in range(np.int64(np.uint32(offsets[node])), np.int64(np.uint32(offsets[node + 1]))):
+            coming = np.int64(columns[min(slot + _AHEAD, last)]) * WIDTH
+            prefetch(x, coming)
+            prefetch(x, coming + WIDTH // 2)
             product = product + entries[slot] * load(x, np.int64(columns[slot]) * WIDTH, WIDTH)
         rest = np.float32(b) * load(y, here, WIDTH) + np.float32(c) * load(z, here, WIDTH)
         store(out, here, np.float32(a) * product + rest)
