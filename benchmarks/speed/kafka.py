@@ -147,9 +147,10 @@ def collectors(rig, nodes=500, ticks=1000):
         click.echo(f"{format}: {rate:,.0f} records/s; bare parsing consumer {bare:,.0f}/s\n  {rate / bare:.0%}")
 
 
-def replicas(rig, streams=32, ticks=2500):
-    topology, topic = rig.topology(1000), rig.broker.new_topic(16)
-    sources = [Source(f"site-{number}", topic, topology="1000.csv") for number in range(streams)]
+def replicas(rig, streams=32, ticks=8000):
+    """At 400 nodes a snapshot takes the most work per byte, which keeps the broker's share of the cores small."""
+    topology, topic = rig.topology(400), rig.broker.new_topic(16)
+    sources = [Source(f"site-{number}", topic, topology="400.csv") for number in range(streams)]
     settings = {"kafka": {"group": topic, "alarm_topic": "alarms"}, "state": {"topic": "state"}}
     rates, daemons, done = [], [], 0
     with ExitStack() as stack:
@@ -160,7 +161,7 @@ def replicas(rig, streams=32, ticks=2500):
                 seconds = rig.release(packed(sources, topology, done, done + count), daemons, done + count, streams)
                 done += count
             rates.append(streams * ticks / seconds)
-    click.echo(f"{streams} streams of 1,000 nodes: {rates[0]:,.0f} snapshots/s on one daemon, {rates[1]:,.0f}/s on two")
+    click.echo(f"{streams} streams of 400 nodes: {rates[0]:,.0f} snapshots/s on one daemon, {rates[1]:,.0f}/s on two")
     click.echo(f"  {rates[1] / rates[0]:.2f} times")
 
 
