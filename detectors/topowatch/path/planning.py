@@ -167,7 +167,7 @@ class Plan:
                 shared = -expm1(-max(test.window - LAG, 0) / memory)
                 samples /= 1 + samples / (2 * memory) - 2 * shared
             scores = sign * np.sign(change) * np.sqrt(-samples * np.log1p(-np.minimum(change**2, 0.99)))
-            scores[np.abs(change) < options.least_change] = np.nan
+            scores[np.abs(change) < options.least_change] = 0
             yield Looks(ticks, scores, normal_tail(scan.paths.longest), floor)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from topowatch.arrays import Bools, Floats, Ints
 from topowatch.network import Network
+from topowatch.path.classes import Best
 from topowatch.path.options import PathScan
 from topowatch.path.scan import PathSearchScan
-from topowatch.path.tails import normal_tail
+from topowatch.path.tails import markov_tail, normal_tail
 from topowatch.scan import BLOCK, Cover, Errors, Finding, Test
 from topowatch.state import Slots, prefixed
 from topowatch.windows.block import Block
@@ -18,6 +19,8 @@ from topowatch.windows.correlations import Correlations
 
 _DRAWN_IN = 2.0
 """A link off a found path with this score or more belongs to the same incident."""
+_GOES_ON = 0.3
+"""The log of the prior odds that a path has another link."""
 
 
 class WindowedPathScan(PathSearchScan):
@@ -58,9 +61,12 @@ class WindowedPathScan(PathSearchScan):
 
     def locate(self, test: int, cover: Cover) -> Finding | None:
         network, window, sign = self._network, self.tests[test].window, self._signs[test % len(self._signs)]
-        found = self.paths.best(self._links.uncovered(window, cover), sign, self._tail)
-        if not (nodes := found.nodes):
+        uncovered = self._links.uncovered(window, cover)
+        found = self.paths.best(uncovered, sign, self._tail)
+        if not found.nodes:
             return None
+        found = self._completed(found, sign * uncovered)
+        nodes = found.nodes
         links, slots = network.links(found.hops), network.slots(np.array(nodes))
         scores = sign * self._links.scores[window]
         span, observed, usual = self._links.change(links, sign, window, cover.tick)
@@ -79,6 +85,16 @@ class WindowedPathScan(PathSearchScan):
             usual=usual,
             summary=f"{network.names(nodes)} {moves}: correlation {observed:z.2f}, usually {usual:z.2f}{found.caveat}",
         )
+
+    def _completed(self, found: Best, scores: Floats) -> Best:
+        """The likeliest path that contains the significant one, which tends to be only its strongest part."""
+        links = self._network.links(found.hops)
+        # The found links were picked for their scores, so the others are expected to have less.
+        expected = float(np.clip(0.9 * scores[links].mean(), 1, 3))
+        gains = expected * scores - expected**2 / 2 + _GOES_ON
+        gains[links] = 1000
+        longer = self.paths.best(gains, 1.0, markov_tail(self.paths.longest))
+        return found._replace(hops=longer.hops) if set(longer.nodes) > set(found.nodes) else found
 
     def rescore(self, test: int, finding: Finding) -> float:
         scores = self._links.scores[self.tests[test].window][self._network.links(np.array(finding.links))]

@@ -76,7 +76,7 @@ class Correlations:
 
     def _score(self, window: int, sums: Floats, cover: Cover) -> None:
         scores = self.scores[window]
-        score_pairs(sums, self._usual, max(window // 3, 12), scores)
+        score_pairs(sums, self._usual, window, LAG, scores)
         if self._learned:
             self._standardise(window, cover)
         if self._least_change:

@@ -25,8 +25,9 @@ def normal_score(correlation: np.float32, samples: np.float32) -> np.float32:
 
 
 @kernel
-def score_pairs(sums: Floats, usual: Floats, least_ticks: int, scores: Floats) -> None:
-    """Score each correlation against `usual[0]`, which was learned from `usual[1]` ticks."""
+def score_pairs(sums: Floats, usual: Floats, window: int, lag: int, scores: Floats) -> None:
+    """Score each correlation against `usual[0]`, which was learned from `usual[1]` ticks up to `lag` ago."""
+    least_ticks, learned_too, per_tick = f(max(window // 3, 12)), f(max(window - lag, 0)), f(1 / window)
     correlations, together, either, expected, history = sums[0], sums[1], sums[2], usual[0], usual[1]
     for pair in range(len(scores)):
         kept = together[pair] / either[pair]
@@ -36,8 +37,11 @@ def score_pairs(sums: Floats, usual: Floats, least_ticks: int, scores: Floats) -
         change = ONE if change > ONE else -ONE if change < -ONE else change
         # The window is worth either / kept - 1.5 samples, and the usual value's own error takes some away.
         samples = either[pair] - f(1.5) * kept
-        score = normal_score(change, samples * history[pair] / (kept * (history[pair] + kept * samples)))
-        scores[pair] = score if (together[pair] >= f(least_ticks)) & (history[pair] >= LEAST_HISTORY) else MISSING
+        # The part of a long window that the usual value has already learned makes the two more alike.
+        shared = (learned_too if learned_too < history[pair] else history[pair]) * per_tick
+        doubt = kept * samples * (ONE - f(2) * shared)
+        score = normal_score(change, samples * history[pair] / (kept * (history[pair] + doubt)))
+        scores[pair] = score if (together[pair] >= least_ticks) & (history[pair] >= LEAST_HISTORY) else MISSING
 
 
 @kernel

@@ -68,3 +68,12 @@ def test_scores_are_standard_normal_when_nothing_changes(learned, usual, missing
     assert abs(np.nanmean(scores)) < 0.1
     assert np.nanstd(scores) == pytest.approx(1, abs=0.04)
     assert np.mean(np.abs(scores) > 3) < 1.5 * 2 * stats.norm.sf(3)
+
+
+def test_a_window_that_overlaps_what_was_learned_keeps_its_spread_as_history_grows():
+    pairs = links_of(nx.cycle_graph(1900))
+    correlations = Correlations(1900, pairs, 8, [512], True, 0, None)
+    for block, tick in blocks(noise(3072, 1900), 8):
+        correlations.add(block, Cover([], tick))
+        if tick > 1000 and tick % 512 == 0:
+            assert 0.85 < np.nanstd(correlations.scores[512]) < 1.05
