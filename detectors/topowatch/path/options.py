@@ -125,7 +125,7 @@ class PathScan(PathOptions, frozen=True, kw_only=True, tag="path"):
     windows: tuple[int, ...] = (32, 64, 96, 128, 256, 512)
     """In ticks. Short windows catch strong incidents soon, and long ones weak incidents at all."""
     least_change: float = 0.0
-    """Links whose correlation is nearer than this to the usual one are left out."""
+    """Links whose correlation is nearer than this to the usual one score 0."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
