@@ -154,6 +154,19 @@ def test_a_changed_budget_applies_at_once():
     assert after.status().readings["path"].threshold > before.status().readings["path"].threshold + 10
 
 
+@pytest.mark.parametrize("ticks", [0, 160, 240, 320])
+def test_the_budget_can_change_before_a_heavy_tailed_stream_has_a_history(ticks):
+    signal, before, after = (
+        np.random.default_rng(0).standard_t(2, (700, 60)),
+        Monitor(ring(), 1e4),
+        Monitor(ring(), 1e6),
+    )
+    before.update(signal[:ticks])
+    after.restore_state(before.export_state())
+    after.update(signal[ticks:])
+    assert after.status().ready
+
+
 def test_state_from_another_period_is_refused():
     with pytest.raises(ValueError, match="period 10"):
         Monitor(ring(), period=60).restore_state(Monitor(ring(), period=10).export_state())

@@ -114,7 +114,8 @@ class Thresholds:
         if filled < _LEAST_BINS:
             history = np.concatenate([history, self._recent[:-1]])
         levels, overspent = self.floors, max((self._spent[0] + 1) / (self._spent[1] + 1), 1)
-        if self._wild() or contradicts(history, self.floors, width * self._bin, self._rate):
+        known = not np.isnan(history).all()
+        if known and (self._wild() or contradicts(history, self.floors, width * self._bin, self._rate)):
             levels = np.fmax(
                 levels, fitted_thresholds(history, width * self._bin, self._rate, overspent, self._caution)
             )
