@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -197,7 +196,7 @@ class Monitor:
         With another topology or other detectors, what was learned is kept for all that remains, matching nodes by
         `str(node)`. Alarms on what is gone resolve at the next update.
         """
-        saved = msgspec.msgpack.decode(state["settings"].tobytes(), type=tuple[str, float, float])
+        saved = states.unpack(state["settings"], tuple[str, float, float])
         for option, theirs, ours in zip(("baseline", "period", "start"), saved, self._settings, strict=True):
             if theirs != ours:
                 raise ValueError(f"the state was learned with {option} {theirs!r}, not {ours!r}")

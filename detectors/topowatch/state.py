@@ -1,7 +1,7 @@
 """State as named arrays, and the one function that carries them over to another topology."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -32,6 +32,10 @@ def pack(value: object) -> Array:
     return np.frombuffer(msgspec.msgpack.encode(value, enc_hook=np.generic.item), np.uint8).copy()
 
 
+def unpack(array: Array, kind: Any = Any) -> Any:
+    return msgspec.msgpack.decode(array.tobytes(), type=kind)
+
+
 def export(slots: Slots, network: Network) -> dict[str, Array]:
     state = {name: slot.array.copy() for name, slot in slots.items()}
     state |= {f"pairs.{slot.pairs}": slot.keys.copy() for slot in slots.values() if slot.keys is not None}
@@ -40,7 +44,7 @@ def export(slots: Slots, network: Network) -> dict[str, Array]:
 
 def renumbering(state: Mapping[str, Array], network: Network) -> Ints:
     """Each saved node's number in `network`, matched by its text, or -1."""
-    saved = msgspec.msgpack.decode(state["nodes"].tobytes(), type=list[str])
+    saved = unpack(state["nodes"], list[str])
     names = [str(node) for node in network.nodes]
     if saved == names:
         return np.arange(network.size)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch.state import pack, unpack
 from topowatchd.inputs.topology.model import Topology
-from topowatchd.stream.state import State, carry_columns, pack, unpack
+from topowatchd.stream.state import State, carry_columns
 
 _BUSY_TICKS = 64
 """A circuit that was idle more recently than this has not dropped out; it is merely quiet."""

@@ -6,12 +6,13 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch.state import pack, unpack
 from topowatchd.inputs.collectors.mapping import Mapping
 from topowatchd.inputs.records import Partition
 from topowatchd.stream.clocks import QUORUM, DeviceClocks, majority_time
 from topowatchd.stream.progress import Progress
 from topowatchd.stream.series import Samples
-from topowatchd.stream.state import State, nest, pack, part, unpack
+from topowatchd.stream.state import State, nest, part
 
 _LATE_SAMPLES_TO_REPORT = 3
 

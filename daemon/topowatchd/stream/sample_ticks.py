@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch.state import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.collectors.mapping import SAMPLE, Mapping
 from topowatchd.inputs.collectors.points import Points, read_points
@@ -19,7 +20,7 @@ from topowatchd.stream.network_time import NetworkTime
 from topowatchd.stream.pool import Pool
 from topowatchd.stream.routing import Batch
 from topowatchd.stream.series import Samples, SeriesTable
-from topowatchd.stream.state import State, nest, pack, part, unpack
+from topowatchd.stream.state import State, nest, part
 from topowatchd.stream.timeline import FAR
 
 _REACH = 0.5 + UNDECIDED

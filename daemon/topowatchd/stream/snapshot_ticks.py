@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch.state import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.names import UnknownNames
 from topowatchd.inputs.records import Partition, Reason, Record, Refused, Rejection
@@ -17,7 +18,7 @@ from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream.assembler import Assembler
 from topowatchd.stream.grid import assign_ticks
 from topowatchd.stream.routing import Batch
-from topowatchd.stream.state import State, carry_columns, pack, unpack
+from topowatchd.stream.state import State, carry_columns
 from topowatchd.stream.timeline import FAR
 
 _MOST_HELD_BYTES = 512 << 20

@@ -1,21 +1,12 @@
-"""A stream's state is named arrays. These helpers nest them and put plain data among them."""
+"""A stream's state is named arrays. These functions nest them, and carry rows over to other nodes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 State = dict[str, NDArray[Any]]
-
-
-def pack(data: object) -> NDArray[np.uint8]:
-    return np.frombuffer(msgspec.msgpack.encode(data), np.uint8)
-
-
-def unpack(array: NDArray[Any]) -> Any:
-    return msgspec.msgpack.decode(array.tobytes())
 
 
 def nest(prefix: str, state: Mapping[str, NDArray[Any]]) -> State:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch.state import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.errors import InputError
 from topowatchd.inputs.names import UnknownNames
@@ -17,7 +18,7 @@ from topowatchd.stream.alarm_record import AlarmRecord
 from topowatchd.stream.routing import Batch
 from topowatchd.stream.sample_ticks import SampleTicks
 from topowatchd.stream.snapshot_ticks import SnapshotTicks
-from topowatchd.stream.state import State, nest, pack, part, unpack
+from topowatchd.stream.state import State, nest, part
 from topowatchd.stream.view import StreamView
 from topowatchd.stream.watch import Watch
 

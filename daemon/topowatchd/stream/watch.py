@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from topowatch import options
 from topowatch.alarm import Alarm, Ending, Reading, Status
+from topowatch.state import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream.alarm_record import AlarmRecord, record_alarm
 from topowatchd.stream.dropouts import Dropouts
 from topowatchd.stream.history import AlarmHistory, EvidenceHistory
 from topowatchd.stream.mutes import counted_from, resolve_mutes
-from topowatchd.stream.state import State, nest, pack, part, unpack
+from topowatchd.stream.state import State, nest, part
 from topowatchd.stream.timeline import Ticks
 
 if TYPE_CHECKING:

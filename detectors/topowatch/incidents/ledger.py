@@ -19,8 +19,9 @@ from topowatch.incidents.case import Case, Witness
 from topowatch.incidents.mutes import Mutes
 from topowatch.network import Network
 from topowatch.scan import NO_LINKS, PATH_RANK, Cover, Finding, Region
-from topowatch.state import pack
+from topowatch.state import pack, unpack
 from topowatch.watch import Watch
+from topowatch.windows.correlations import LAG
 
 _SEARCHES = 4
 """The most searches for further incidents at one look. The rest wait for the next."""
@@ -57,7 +58,7 @@ class Ledger:
     ) -> None:
         self._network, self._watches, self._mutes = network, {watch.name: watch for watch in watches}, mutes
         self._new_normal_after, self._moment, self._relearn = new_normal_after, moment, relearn
-        self.reach_back = 2 * max(128, *(test.window for watch in watches for test in watch.scan.tests))
+        self.reach_back = 2 * max(LAG, *(test.window for watch in watches for test in watch.scan.tests))
         """No window, and nothing that waits to be learned, is older than this many ticks."""
         self._cases: list[Case] = []
 
@@ -201,7 +202,7 @@ class Ledger:
         return {"cases": pack(self._cases), "pairs.links": self._network.keys.copy()}
 
     def restore(self, state: Mapping[str, Array], moved: Ints) -> None:
-        self._cases = msgspec.msgpack.decode(state["cases"].tobytes(), type=list[Case])
+        self._cases = unpack(state["cases"], list[Case])
         for case in self._cases:
             case.renumber(moved, self._network, state["pairs.links"])
             tests = self._watches[case.watch].test_numbers if case.watch in self._watches else {}

@@ -6,7 +6,7 @@ from topowatch.arrays import Ints
 from topowatch.network import Network
 from topowatch.path.options import PathOptions
 from topowatch.path.statistics import path_class
-from topowatch.scan import Scan
+from topowatch.scan import PATH_RANK, Scan
 from topowatch.state import Slot, Slots
 from topowatch.windows.sums import Pairs
 
@@ -14,7 +14,7 @@ from topowatch.windows.sums import Pairs
 class PathSearchScan(Scan):
     """A scan that scores links and searches a class of paths."""
 
-    rank = 0
+    rank = PATH_RANK
 
     def __init__(self, network: Network, options: PathOptions) -> None:
         self._network, self._signs, self.paths = network, options.signs, path_class(network, options)
