@@ -12,11 +12,11 @@ import numpy as np
 
 from support.paths import fat_tree
 from topowatch import PairCount, PathScan
-from topowatch.network import Network
+from topowatch.graph.network import Network
 from topowatch.path import SnapshotTest
-from topowatch.path.classes import hops_of
 from topowatch.path.statistics import path_class
-from topowatch.path.tails import normal_tail
+from topowatch.search.classes import hops_of
+from topowatch.search.tails import normal_tail
 
 THRESHOLD, GOAL = 10, 0.98
 TAIL = normal_tail(12)

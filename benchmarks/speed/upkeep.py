@@ -13,7 +13,7 @@ from topowatchd.checkpoint.format import Checkpoint, Header, decode, encode
 from topowatchd.config.stream import Duration, StreamConfig
 from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream import Stream
-from topowatchd.web.routes import Routes
+from topowatchd.web.routes import Endpoints
 
 
 def milliseconds(step):
@@ -40,7 +40,7 @@ def one_case(graph):
     def save():
         return encode(Checkpoint(header, stream.export_state()))
 
-    saved, routes = save(), Routes(lambda: service_view(owned(stream.view())))
+    saved, routes = save(), Endpoints(lambda: service_view(owned(stream.view())))
     return (
         f"{len(saved) / 2**20:,.1f}",
         milliseconds(save),

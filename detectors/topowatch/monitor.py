@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topowatch import state as states
 from topowatch.alarm import Alarm, Reading, Status
-from topowatch.arrays import Array, Floats, Ints, aligned
+from topowatch.alarms.ledger import Ledger
+from topowatch.alarms.mutes import Mutes
 from topowatch.baseline.learned import DAY, Learned
 from topowatch.baseline.standard import StandardNormal
-from topowatch.incidents.ledger import Ledger
-from topowatch.incidents.mutes import Mutes
-from topowatch.network import Network
+from topowatch.budget.shares import build_watches
+from topowatch.contract.scan import BLOCK
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Array, Floats, Ints, aligned
+from topowatch.numerics.packing import pack, unpack
+from topowatch.numerics.saved import Saved, SavedArrays, prefixed
 from topowatch.options import DEFAULT_DETECTORS, DetectorOptions, Mute, checked_detectors
-from topowatch.scan import BLOCK
-from topowatch.state import Slot, Slots, prefixed
-from topowatch.watch import build_watches
+from topowatch.state import carry as states
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -174,21 +175,21 @@ class Monitor:
         capped = tuple(watch.detector for watch in self._watches if watch.scan.capped)
         return Status(not reason, reason, learned, self._baseline.missing_share.item(), readings, self._warm_up, capped)
 
-    def _slots(self) -> Slots:
+    def _state(self) -> SavedArrays:
         slots = {
-            "counters": Slot(self._counters),
-            "rows": Slot(self._rows, "node"),
-            "missing_share": Slot(self._baseline.missing_share),
+            "counters": Saved(self._counters),
+            "rows": Saved(self._rows, "node"),
+            "missing_share": Saved(self._baseline.missing_share),
         }
         for watch in self._watches:
-            slots |= watch.slots()
-        return slots | prefixed("baseline", self._baseline.slots())
+            slots |= watch.state()
+        return slots | prefixed("baseline", self._baseline.state())
 
     def export_state(self) -> dict[str, Array]:
         """Copies of all that has been learned, as named numeric arrays."""
         self._counters[_TICK] = self.tick
-        own = {"settings": states.pack(self._settings)}
-        return states.export(self._slots(), self._network) | self._ledger.export() | own
+        own = {"settings": pack(self._settings)}
+        return states.export(self._state(), self._network) | self._ledger.export() | own
 
     def restore_state(self, state: Mapping[str, Array]) -> None:
         """Continue from `export_state`, bit for bit. Call it on a new monitor.
@@ -196,12 +197,12 @@ class Monitor:
         With another topology or other detectors, what was learned is kept for all that remains, matching nodes by
         `str(node)`. Alarms on what is gone resolve at the next update.
         """
-        saved = states.unpack(state["settings"], tuple[str, float, float])
+        saved = unpack(state["settings"], tuple[str, float, float])
         for option, theirs, ours in zip(("baseline", "period", "start"), saved, self._settings, strict=True):
             if theirs != ours:
                 raise ValueError(f"the state was learned with {option} {theirs!r}, not {ours!r}")
         moved = states.renumbering(state, self._network)
-        states.restore(self._slots(), state, self._network, moved)
+        states.restore(self._state(), state, self._network, moved)
         self._ledger.restore(state, moved)
         self.tick, self._restored = int(self._counters[_TICK]), True
         for watch in self._watches:

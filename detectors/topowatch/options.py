@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from msgspec import Struct
 
-from topowatch.detector import Options
-from topowatch.network import Network
+from topowatch.contract.options import Options
+from topowatch.graph.network import Network
 from topowatch.path.options import LikelihoodRatio, LongestRun, PairCount, PathScan
-from topowatch.subgraph.options import SubgraphScan, Suspect
+from topowatch.subgraph.hypothesis import Suspect
+from topowatch.subgraph.options import SubgraphScan
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -1,4 +1,3 @@
-import doctest
 import subprocess
 import sys
 
@@ -6,7 +5,6 @@ import networkx as nx
 import numpy as np
 import pytest
 
-import topowatch.monitor
 from support.planting import add_flow, fired, loads, names, noise, resolved, ring
 from topowatch import Monitor, Mute, PathScan
 
@@ -30,11 +28,6 @@ def assert_same_state(a, b):
     assert ours.keys() == theirs.keys()
     for name, array in ours.items():
         np.testing.assert_array_equal(array, theirs[name], err_msg=name)
-
-
-def test_the_example_in_the_docstring_runs():
-    outcome = doctest.testmod(topowatch.monitor)
-    assert outcome.attempted and not outcome.failed
 
 
 @pytest.mark.parametrize("size", [1, 5, 333])

@@ -12,8 +12,9 @@ import msgspec
 from msgspec import Struct
 
 from topowatchd.checkpoint.store import Entry
+from topowatchd.inputs.records import Partition, Record
 from topowatchd.transport.placement import home_partition
-from topowatchd.transport.protocol import Message, Partition, Record, Send, Transport
+from topowatchd.transport.protocol import Message, Send, Transport
 
 CHUNK_BYTES = 512 << 10
 _CHUNKS_AT_ONCE = 64

@@ -13,7 +13,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from topowatch.options import BASELINES
-from topowatch.subgraph.options import MOST_TAPS, ShiftName
+from topowatch.subgraph.hypothesis import ShiftName
+from topowatch.subgraph.limits import MOST_TAPS
 from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import table_options
 from topowatchd.errors import InputError

@@ -15,7 +15,7 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 
 from topowatch.options import describe
-from topowatch.path.options import LONGEST_PATH
+from topowatch.search.options import LONGEST_PATH
 from topowatchd.cli.replay_summary import printable
 from topowatchd.config import load_config
 from topowatchd.config.stream import Duration, Span, StreamConfig, choose_stream
@@ -64,7 +64,7 @@ def plan(
 
     Give --topology and --period, or --config; other options then override the stream's settings.
     """
-    from topowatch.path.planning import Plan  # loads the compiled kernels
+    from topowatch.planning.plan import Plan  # loads the compiled kernels
 
     try:
         stream = _stream(config_file, name, {key: value for key, value in settings.items() if value not in (None, ())})

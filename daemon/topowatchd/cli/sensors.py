@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from topowatch.options import SubgraphScan, Suspect, resolve_detectors
-from topowatch.subgraph.options import DENSE_UP_TO, MOST_CHOSEN, SUBGRAPH_BLOCK
+from topowatch.subgraph.limits import DENSE_UP_TO, MOST_CHOSEN, SUBGRAPH_BLOCK
 from topowatchd.cli.replay_summary import printable
 from topowatchd.config import load_config
 from topowatchd.config.stream import StreamConfig, choose_stream

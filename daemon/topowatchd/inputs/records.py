@@ -1,7 +1,7 @@
 """Raw records, and why one can be refused."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol, get_args
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -33,22 +33,16 @@ Reason = Literal[
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
 
-class Record(Protocol):
-    """What is read of a Kafka record."""
+class Record(NamedTuple):
+    """The fields that topowatch uses of kafka-python's records, which are passed on unconverted."""
 
-    @property
-    def topic(self) -> str: ...
-    @property
-    def partition(self) -> int: ...
-    @property
-    def offset(self) -> int: ...
-    @property
-    def key(self) -> bytes | None: ...
-    @property
-    def value(self) -> bytes | None: ...
-    @property
-    def timestamp(self) -> int:
-        """When it was written, in epoch milliseconds."""
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    timestamp: int
+    """Epoch milliseconds."""
 
 
 Records = Sequence[Record]
@@ -72,7 +66,7 @@ class Rejection(NamedTuple):
     """None if the record was no longer at hand when it turned out to be bad."""
 
 
-class Refused(Exception):
+class BadRecord(Exception):
     """A record cannot be used."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
@@ -87,20 +81,20 @@ UNREADABLE = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 """What the decoders raise on bad bytes."""
 
 
-def unreadable(error: Exception) -> Refused:
+def unreadable(error: Exception) -> BadRecord:
     if isinstance(error, RecursionError):
-        return Refused("too_large", "nested too deeply")
-    return Refused("wrong_type" if isinstance(error, msgspec.ValidationError) else "malformed", str(error))
+        return BadRecord("too_large", "nested too deeply")
+    return BadRecord("wrong_type" if isinstance(error, msgspec.ValidationError) else "malformed", str(error))
 
 
 def payload(value: bytes | None) -> bytes:
     """A record's value, if it is worth decoding."""
     if value is None:
-        raise Refused("tombstone", "the record has no value")
+        raise BadRecord("tombstone", "the record has no value")
     if not value:
         if isinstance(value, Lost):
-            raise Refused("corrupt", value.why)
-        raise Refused("malformed", "the record is empty")
+            raise BadRecord("corrupt", value.why)
+        raise BadRecord("malformed", "the record is empty")
     if len(value) > MAX_RECORD_BYTES:
-        raise Refused("too_large", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
+        raise BadRecord("too_large", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
     return value

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatchd.inputs.names import UnknownNames
-from topowatchd.inputs.records import MAX_MAGNITUDE, UNREADABLE, Refused, payload, unreadable
+from topowatchd.inputs.records import MAX_MAGNITUDE, UNREADABLE, BadRecord, payload, unreadable
 from topowatchd.inputs.times import format_time, parse_time
 from topowatchd.inputs.topology.model import Topology
 from topowatchd.inputs.topology.slots import Slots
@@ -46,16 +46,16 @@ class SnapshotDecoder:
         self._learn_layout([])
 
     def decode(self, value: bytes | None) -> tuple[float, NDArray[np.float64]]:
-        """The record's time and its values in node order. Raises Refused."""
+        """The record's time and its values in node order. Raises BadRecord."""
         time, values, order = _parse(payload(value))
         try:
             seconds = parse_time(time.timestamp() if isinstance(time, datetime) else time)
         except ValueError as error:
-            raise Refused("bad_time", str(error)) from None
+            raise BadRecord("bad_time", str(error)) from None
         row = self._by_name(values) if isinstance(values, dict) else self._by_position(values, order)
         if np.fmax.reduce(row) > MAX_MAGNITUDE or np.fmin.reduce(row) < -MAX_MAGNITUDE:
             node = self._topology.nodes[int(np.nanargmax(np.abs(row)))]
-            raise Refused("infinite", f"the value of {node!r} is infinite, or beyond {MAX_MAGNITUDE:g}")
+            raise BadRecord("infinite", f"the value of {node!r} is infinite, or beyond {MAX_MAGNITUDE:g}")
         return seconds, row
 
     def _learn_layout(self, names: list[Any]) -> None:
@@ -72,7 +72,7 @@ class SnapshotDecoder:
         if self._strangers:
             self._unknown.add(self._strangers)
             if not len(self._known):
-                raise Refused("no_known_nodes", f"none of its names, such as {self._strangers[0]!r}, is a node")
+                raise BadRecord("no_known_nodes", f"none of its names, such as {self._strangers[0]!r}, is a node")
         row = np.full(len(self._slots), np.nan)
         row[self._known_slots] = np.array(list(values.values()), dtype=np.float64)[self._known]
         return self._slots.to_nodes(row)
@@ -80,13 +80,13 @@ class SnapshotDecoder:
     def _by_position(self, values: list[float | None] | memoryview, order: str | None) -> NDArray[np.float64]:
         count = len(self._topology.nodes)
         if order != self._topology.order:
-            raise Refused("wrong_order", f"`order` is {order!r:.40}, and the topology's is {self._topology.order!r}")
+            raise BadRecord("wrong_order", f"`order` is {order!r:.40}, and the topology's is {self._topology.order!r}")
         if isinstance(values, list):
             if len(values) != count:
-                raise Refused("wrong_length", f"{len(values)} values for {count} nodes")
+                raise BadRecord("wrong_length", f"{len(values)} values for {count} nodes")
             return np.array(values, dtype=np.float64)
         if len(values) not in (4 * count, 8 * count):
-            raise Refused("wrong_length", f"{len(values)} bytes are not {count} floats of 4 or 8 bytes")
+            raise BadRecord("wrong_length", f"{len(values)} bytes are not {count} floats of 4 or 8 bytes")
         with np.errstate(invalid="ignore"):  # multiplying turns a signalling NaN into an ordinary one
             row: NDArray[np.float64] = np.multiply(np.frombuffer(values, f"<f{len(values) // count}"), 1.0, dtype=float)
         return row
@@ -99,7 +99,7 @@ def _parse(value: bytes) -> tuple[Any, Any, str | None]:
             envelope = _decode_envelope(value)
             time = msgspec.msgpack.decode(envelope.time)
             if type(time) not in (str, int, float, datetime):
-                raise Refused("wrong_type", "`time` is neither text, a number nor a timestamp")
+                raise BadRecord("wrong_type", "`time` is neither text, a number nor a timestamp")
             return time, _decode_values(envelope.values), envelope.order
         try:
             snapshot = _decode_json(value)

@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from operator import methodcaller
 
 from topowatchd.config import Config
-from topowatchd.inputs.records import Rejection
+from topowatchd.inputs.records import Partition, Record, Rejection
 from topowatchd.service.rejects import Rejects
 from topowatchd.service.runner import Runner
 from topowatchd.stream import Batch, Router
-from topowatchd.transport.protocol import Partition, Record, Topic, Transport
+from topowatchd.transport.protocol import Topic, Transport
 
 log = logging.getLogger(__name__)
 

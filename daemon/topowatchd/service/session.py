@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 
 from topowatchd.config.daemon import stream_topics
 from topowatchd.errors import InputError
+from topowatchd.inputs.records import Partition
 from topowatchd.service.plan import claims_for, place, stream_obstacle
 from topowatchd.service.reader import Reader
 from topowatchd.service.runner import Runner
 from topowatchd.service.workload import Workload
-from topowatchd.transport.protocol import Assignment, Partition, Transport
+from topowatchd.transport.protocol import Assignment, Transport
 from topowatchd.transport.topics import find_topics, require_writable
 
 log = logging.getLogger(__name__)

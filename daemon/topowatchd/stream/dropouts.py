@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch.state import pack, unpack
+from topowatch.numerics.packing import pack, unpack
 from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream.state import State, carry_columns
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch.state import pack, unpack
+from topowatch.numerics.packing import pack, unpack
 from topowatchd.inputs.collectors.mapping import Mapping
 from topowatchd.inputs.records import Partition
 from topowatchd.stream.clocks import QUORUM, DeviceClocks, majority_time

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch.state import pack, unpack
+from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.collectors.mapping import SAMPLE, Mapping
 from topowatchd.inputs.collectors.points import Points, read_points
@@ -49,7 +49,7 @@ class SampleTicks(Assembler):
 
     def feed(self, batch: Batch) -> None:
         if self._selection not in batch.decoded:
-            batch.decoded[self._selection] = read_points(self._mapping.reader, batch.records)
+            batch.decoded[self._selection] = read_points(self._mapping.decoder, batch.records)
         points: Points = batch.decoded[self._selection]
         samples, sources, unplaced = self._mapping.samples(points, self.period)
         self.rejections += points.rejections + unplaced

@@ -6,9 +6,9 @@ import numpy as np
 
 from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.collectors.mapping import Mapping, Placement
-from topowatchd.inputs.collectors.points import READERS, read_points
+from topowatchd.inputs.collectors.points import DECODERS, read_points
 from topowatchd.inputs.names import UnknownNames, list_names
-from topowatchd.inputs.records import Records, Refused, Rejection
+from topowatchd.inputs.records import BadRecord, Records, Rejection
 from topowatchd.inputs.snapshots import SnapshotDecoder
 from topowatchd.inputs.times import format_duration, format_time
 from topowatchd.inputs.topology.model import Topology
@@ -48,7 +48,7 @@ class _Sample:
         for record in own:
             try:
                 time, row = decoder.decode(record.value)
-            except Refused as refused:
+            except BadRecord as refused:
                 self._rejections.append(refused.of(record))
             else:
                 self._times[name].append(time)
@@ -57,12 +57,12 @@ class _Sample:
     def read_collector(self, records: Records) -> None:
         config = self._config
         mapping = Mapping(config, self._topology, self._unknown)
-        points = read_points(mapping.reader, records)
+        points = read_points(mapping.decoder, records)
         _, _, unplaced = mapping.samples(points, config.period)
         self._rejections += points.rejections + unplaced
         self._lines.append(f"{len(records):,} records hold {len(points.series):,} samples of {config.metric!r}")
         if not points.series:
-            offered = read_points(READERS[config.format](None, None), records).series
+            offered = read_points(DECODERS[config.format](None, None), records).series
             if metrics := sorted({metric for _, metric, _ in offered}):
                 self._lines.append(f"`metric` is {list_names([config.metric or ''], metrics)}")
                 self._lines.append(f"metrics in the sample: {list_names(metrics, limit=_NAMES)}")
@@ -72,13 +72,13 @@ class _Sample:
         for series, index in {series: index for index, series in enumerate(points.series)}.items():
             try:
                 placement = mapping.place(series)
-            except Refused:
+            except BadRecord:
                 continue
             placed[placement.outcome].append(placement)
             if placement.outcome == "used" and len(placed["used"]) <= _EXAMPLES:
-                kind = "counter" if mapping.reader.is_counter(series, config.kind) else "gauge"
+                kind = "counter" if mapping.decoder.is_counter(series, config.kind) else "gauge"
                 value = int(points.whole[index]) + (points.rest[index] or 0)
-                self._lines.append(f"{mapping.reader.tags(series)!r:.300} -> {placement.name!r}, {kind} at {value}")
+                self._lines.append(f"{mapping.decoder.tags(series)!r:.300} -> {placement.name!r}, {kind} at {value}")
         for series, time in zip(points.series, points.times.tolist(), strict=True):
             self._times[series].append(time)
         self._summarise(mapping, placed)

@@ -8,10 +8,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch.state import pack, unpack
+from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.names import UnknownNames
-from topowatchd.inputs.records import Partition, Reason, Record, Refused, Rejection
+from topowatchd.inputs.records import BadRecord, Partition, Reason, Record, Rejection
 from topowatchd.inputs.snapshots import SnapshotDecoder
 from topowatchd.inputs.times import format_time
 from topowatchd.inputs.topology.model import Topology
@@ -58,7 +58,7 @@ class SnapshotTicks(Assembler):
         for record in batch.records:
             try:
                 time, row = self._decoder.decode(record.value)
-            except Refused as refused:
+            except BadRecord as refused:
                 self.rejections.append(refused.of(record))
                 continue
             self._unkeyed |= not record.key

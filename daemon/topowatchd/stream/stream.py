@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch.state import pack, unpack
+from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.errors import InputError
 from topowatchd.inputs.names import UnknownNames
@@ -15,12 +15,12 @@ from topowatchd.inputs.snapshots import encode_snapshot
 from topowatchd.inputs.times import format_duration
 from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream.alarm_record import AlarmRecord
+from topowatchd.stream.monitoring import Monitoring
 from topowatchd.stream.routing import Batch
 from topowatchd.stream.sample_ticks import SampleTicks
 from topowatchd.stream.snapshot_ticks import SnapshotTicks
 from topowatchd.stream.state import State, nest, part
 from topowatchd.stream.view import StreamView
-from topowatchd.stream.watch import Watch
 
 
 @dataclass(slots=True)
@@ -45,7 +45,7 @@ class Stream:
         assembler = SnapshotTicks if config.format == "snapshot" else SampleTicks
         try:
             self._assembler = assembler(config, topology, self._unknown)
-            self._watch = Watch(name, config, topology, whole_history)
+            self._monitoring = Monitoring(name, config, topology, whole_history)
         except ValueError as error:
             raise InputError(f"stream {name!r}: {error}") from error
         self._rejected: dict[str, int] = dict.fromkeys(REASONS, 0)
@@ -92,10 +92,10 @@ class Stream:
             self._closed += len(ticks.values)
             self._last_time = (ticks.first + len(ticks.values) - 1) * period
             if self.config.forward_to is None:
-                outcome.alarms += self._watch.observe(ticks)
+                outcome.alarms += self._monitoring.observe(ticks)
             else:
                 # Until a change of config it may have been watched here.
-                outcome.alarms += self._watch.abandon("reconfigured", ticks.first * period)
+                outcome.alarms += self._monitoring.abandon("reconfigured", ticks.first * period)
                 rows = enumerate(ticks.values, ticks.first)
                 outcome.snapshots += [encode_snapshot(self.topology, tick * period, row) for tick, row in rows]
         self._view = None
@@ -108,14 +108,14 @@ class Stream:
                 period=self._assembler.period,
                 budget_ticks=self.config.budget_ticks,
                 topology=self.topology,
-                status=self._watch.status(),
+                status=self._monitoring.status(),
                 snapshots=self._closed + self._assembler.early_snapshots,
                 rejected=dict(self._rejected),
                 last_time=self._last_time,
-                alarms_raised=dict(self._watch.raised),
-                open_alarms=tuple(self._watch.alarms.open.values()),
-                recent_alarms=tuple(self._watch.alarms.ended),
-                evidence=tuple(self._watch.evidence.points),
+                alarms_raised=dict(self._monitoring.raised),
+                open_alarms=tuple(self._monitoring.alarms.open.values()),
+                recent_alarms=tuple(self._monitoring.alarms.ended),
+                evidence=tuple(self._monitoring.evidence.points),
                 unknown_values=self._unknown.values,
                 unknown_names=tuple(self._unknown.names),
                 wrong_clocks=self._assembler.wrong_clocks(),
@@ -129,7 +129,7 @@ class Stream:
         return {
             "stream": pack(summary),
             **nest(self.config.format, self._assembler.export_state()),
-            **nest("watch", self._watch.export_state()),
+            **nest("watch", self._monitoring.export_state()),
         }
 
     def fits(self, state: State) -> None:
@@ -148,5 +148,5 @@ class Stream:
         self._assembler.timeline.restore(timeline)
         if open_ticks := part(self.config.format, state):
             self._assembler.restore_state(open_ticks)
-        self._watch.restore_state(part("watch", state))
+        self._monitoring.restore_state(part("watch", state))
         self._view = None

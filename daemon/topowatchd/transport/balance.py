@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import networkx as nx
 from msgspec import Struct
 
-from topowatchd.transport.protocol import Claim, Partition
+from topowatchd.inputs.records import Partition
+from topowatchd.transport.protocol import Claim
 
 
 class Member(Struct):

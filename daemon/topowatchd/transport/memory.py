@@ -7,20 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from topowatchd.inputs.records import Partition, Record
 from topowatchd.transport.balance import Member, balance, left_unrun
 from topowatchd.transport.placement import home_partition
-from topowatchd.transport.protocol import (
-    Assignment,
-    Batch,
-    Claim,
-    Fenced,
-    Message,
-    Outage,
-    Partition,
-    Record,
-    Send,
-    Topic,
-)
+from topowatchd.transport.protocol import Assignment, Claim, Fenced, Fetched, Message, Outage, Send, Topic
 
 _POLL_RECORDS = 1000
 
@@ -147,7 +137,7 @@ class MemoryTransport:
             self.broker.members[self._name] = Member(list(claims), set(), -1)
             self.broker.rebalance()
 
-    def poll(self, timeout: float) -> Assignment | Batch:
+    def poll(self, timeout: float) -> Assignment | Fetched:
         with self.broker.changed:
             if self._generation != self.broker.generation:
                 unbroken = self._generation == self.broker.generation - 1
@@ -157,7 +147,7 @@ class MemoryTransport:
                 self.broker.changed.wait(timeout)
             return batch or self._take()
 
-    def _take(self) -> Batch:
+    def _take(self) -> Fetched:
         batch = {}
         for partition in self._fetched:
             log, start = self.broker.logs[partition], self._positions[partition]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from topowatchd.errors import InputError
-from topowatchd.inputs.records import Partition as Partition
+from topowatchd.inputs.records import Partition, Record
 
 
 class Outage(Exception):
@@ -19,18 +19,6 @@ class Fenced(Exception):
 
 class Refused(InputError):
     """Trying again will not help until somebody changes a credential, an ACL, a topic or the config."""
-
-
-class Record(NamedTuple):
-    """The fields that topowatch uses of kafka-python's records, which are passed on unconverted."""
-
-    topic: str
-    partition: int
-    offset: int
-    key: bytes | None
-    value: bytes | None
-    timestamp: int
-    """Epoch milliseconds."""
 
 
 class Message(NamedTuple):
@@ -71,7 +59,7 @@ class Assignment:
     """Claimed streams that no member runs, because their partitions went to one with another config."""
 
 
-Batch = Mapping[Partition, Sequence[Record]]
+Fetched = Mapping[Partition, Sequence[Record]]
 Send = Callable[[Sequence[Message]], list[int]]
 
 
@@ -105,7 +93,7 @@ class Transport(Protocol):
     def join(self, claims: Sequence[Claim]) -> None:
         """Ask for a share of the claimed partitions; `poll` reports it. Call once for each connection."""
 
-    def poll(self, timeout: float) -> Assignment | Batch:
+    def poll(self, timeout: float) -> Assignment | Fetched:
         """Raises `Outage` if a position has expired, rather than skipping records silently."""
 
     def seek(self, offsets: Mapping[Partition, int]) -> None: ...

@@ -7,7 +7,7 @@ from topowatchd.inputs.times import format_duration
 from topowatchd.service.view import OwnedStream, ServiceView
 from topowatchd.stream.view import StreamView
 
-State = Literal["watching", "forwarding", "learning", "catching up", "not ready", "no data", "no broker", "failed"]
+Phase = Literal["watching", "forwarding", "learning", "catching up", "not ready", "no data", "no broker", "failed"]
 
 STALLED_SECONDS = 120
 SILENT_PERIODS = 3
@@ -16,7 +16,7 @@ SILENT_SECONDS = 60
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    state: State
+    state: Phase
     reason: str = ""
 
     @property

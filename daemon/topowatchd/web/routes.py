@@ -24,7 +24,7 @@ class Response(NamedTuple):
     content_type: str = "text/plain; charset=utf-8"
 
 
-class Routes:
+class Endpoints:
     def __init__(self, view: Callable[[], ServiceView]) -> None:
         self._view = view
         self._exposition = exposition.Exposition()

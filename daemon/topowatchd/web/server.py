@@ -13,7 +13,7 @@ from typing import Any
 from topowatchd.errors import InputError
 from topowatchd.service.view import ServiceView
 from topowatchd.web.page.render import CONTENT_SECURITY_POLICY
-from topowatchd.web.routes import Routes
+from topowatchd.web.routes import Endpoints
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def serve(listen: str, view: Callable[[], ServiceView]) -> Iterator[str]:
     """Answer on `listen`, which is HOST:PORT, and yield the status page's address. Port 0 takes a free one."""
     host, _, port = listen.rpartition(":")
     try:
-        server = _Server(host.strip("[]"), int(port), Routes(view))
+        server = _Server(host.strip("[]"), int(port), Endpoints(view))
     except OSError as error:
         raise InputError(f"cannot listen on {listen}: {error.strerror}") from None
     with server:
@@ -44,7 +44,7 @@ class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 2 * MAX_CONNECTIONS
 
-    def __init__(self, host: str, port: int, routes: Routes) -> None:
+    def __init__(self, host: str, port: int, routes: Endpoints) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.routes = routes
         self._clients: list[socket.socket] = []

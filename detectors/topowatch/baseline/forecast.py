@@ -7,8 +7,8 @@ Both choices slide, so clean data loses next to no power. Every update is bounde
 
 import numpy as np
 
-from topowatch.arrays import Floats, Ints
-from topowatch.kernels import inline, kernel, scratch
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.kernels import inline, kernel, scratch
 
 # Rows of the state. Sizes are mean absolute values, whose squares would overflow float32.
 COUNT, STEP, DRIFT, FAST, SLOW, TAILS, STEP_SIZE, WANDER, WANDER_FAST, HELD = range(10)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from topowatch.arrays import Floats, Ints, aligned
 from topowatch.baseline.forecast import COUNT, FIELDS, HELD, TAILS, forecast
-from topowatch.scan import BLOCK, Cover, Errors
-from topowatch.state import Slot, Slots
+from topowatch.contract.scan import BLOCK, Cover, Errors
+from topowatch.numerics.arrays import Floats, Ints, aligned
+from topowatch.numerics.saved import Saved, SavedArrays
 
 DAY = 86_400
 _CYCLES = ((DAY, 96), (7 * DAY, 84))
@@ -72,11 +72,11 @@ class Learned:
     def relearn(self, nodes: Ints) -> None:
         self._state[COUNT, nodes] = np.minimum(self._state[COUNT, nodes], 16)
 
-    def slots(self) -> Slots:
+    def state(self) -> SavedArrays:
         return {
-            "levels": Slot(self._levels, "node"),
-            "estimates": Slot(self._state, "node"),
-            "profiles": Slot(self._profiles, "node"),
-            "last_slots": Slot(self._last_slots),
-            "shock_ticks": Slot(self._shock_ticks),
+            "levels": Saved(self._levels, "node"),
+            "estimates": Saved(self._state, "node"),
+            "profiles": Saved(self._profiles, "node"),
+            "last_slots": Saved(self._last_slots),
+            "shock_ticks": Saved(self._shock_ticks),
         }

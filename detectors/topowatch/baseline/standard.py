@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from topowatch.arrays import Floats, Ints
-from topowatch.kernels import kernel
-from topowatch.scan import Cover, Errors
-from topowatch.state import Slots
+from topowatch.contract.scan import Cover, Errors
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.kernels import kernel
+from topowatch.numerics.saved import SavedArrays
 
 _LARGEST = 1e8
 """Sums of squares of anything smaller stay finite in float32, also after a graph filter."""
@@ -40,5 +40,5 @@ class StandardNormal:
     def relearn(self, nodes: Ints) -> None:
         """There is nothing learned to forget."""
 
-    def slots(self) -> Slots:
+    def state(self) -> SavedArrays:
         return {}

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from topowatch.path.bounds import LowerBound, lower_bound
-    from topowatch.path.functions import (
+    from topowatch.path.snapshot_tests import (
         PathResult,
         SnapshotTest,
         likelihood_ratio_test,
         longest_run_test,
         pair_count_test,
     )
-    from topowatch.path.planning import Plan
+    from topowatch.planning.plan import Plan
 
 __all__ = [
     "LowerBound",
@@ -25,10 +25,15 @@ __all__ = [
     "pair_count_test",
 ]
 
+_MODULES = dict.fromkeys(__all__, "topowatch.path.snapshot_tests") | {
+    "LowerBound": "topowatch.path.bounds",
+    "lower_bound": "topowatch.path.bounds",
+    "Plan": "topowatch.planning.plan",
+}
+
 
 def __getattr__(name: str) -> object:
     # The options live in this package too, and reading a config should not wait for numba to load.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"LowerBound": "bounds", "lower_bound": "bounds", "Plan": "planning"}.get(name, "functions")
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    return getattr(import_module(_MODULES[name]), name)

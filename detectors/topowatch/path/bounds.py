@@ -12,11 +12,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
-from topowatch.arrays import Floats, Ints
-from topowatch.network import Network
-from topowatch.path.classes import PathClass
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Floats, Ints
 from topowatch.path.options import PathScan
 from topowatch.path.statistics import path_class
+from topowatch.search.classes import PathClass
 
 if TYPE_CHECKING:
     import networkx as nx

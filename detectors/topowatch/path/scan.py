@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from topowatch.arrays import Ints
-from topowatch.network import Network
-from topowatch.path.options import PathOptions
+from topowatch.contract.scan import PATH_RANK, Scan
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Ints
+from topowatch.numerics.saved import Saved, SavedArrays
+from topowatch.numerics.windows.sums import Pairs
 from topowatch.path.statistics import path_class
-from topowatch.scan import PATH_RANK, Scan
-from topowatch.state import Slot, Slots
-from topowatch.windows.sums import Pairs
+from topowatch.search.options import PathOptions
 
 
 class PathSearchScan(Scan):
@@ -33,5 +33,5 @@ class PathSearchScan(Scan):
         """The links of these nodes."""
         return self._network.slot_links[self._network.slots(nodes)]
 
-    def slots(self) -> Slots:
-        return {"capped": Slot(self._capped)}
+    def state(self) -> SavedArrays:
+        return {"capped": Saved(self._capped)}

@@ -5,15 +5,15 @@ from math import log
 import numpy as np
 from scipy.special import ndtri_exp
 
-from topowatch.arrays import Floats, Ints
-from topowatch.network import Network
+from topowatch.contract.scan import Cover, Errors, Finding, Test
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.saved import SavedArrays
 from topowatch.path.options import SnapshotOptions
 from topowatch.path.scan import PathSearchScan
-from topowatch.path.search import HUB
 from topowatch.path.statistics import Statistic, close_pairs, statistics
-from topowatch.path.tails import tail_at
-from topowatch.scan import Cover, Errors, Finding, Test
-from topowatch.state import Slots
+from topowatch.search.growth import HUB
+from topowatch.search.tails import tail_at
 
 _HABIT_T, _HABIT_LIMIT, _HABIT_MEMORY = 0.1, 0.28, 256
 """Independent neighbours are close in size at this t in 15% of snapshots, and those correlated by 0.9 in 29%."""
@@ -105,5 +105,5 @@ class SnapshotScan(PathSearchScan):
     def relearn(self, nodes: Ints) -> None:
         self._habits[:, self._touching(nodes)] = [[1], [8]]
 
-    def slots(self) -> Slots:
-        return super().slots() | {"habits": self._pairs.slot(self._habits)}
+    def state(self) -> SavedArrays:
+        return super().state() | {"habits": self._pairs.saved(self._habits)}

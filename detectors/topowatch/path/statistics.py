@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erfinv, lambertw
 
-from topowatch.arrays import Floats
-from topowatch.network import Network
-from topowatch.path.classes import PathClass
-from topowatch.path.options import LikelihoodRatio, LongestRun, PairCount, PathOptions, PathScan, SnapshotOptions
-from topowatch.path.routes import Routes
-from topowatch.path.tails import Tail, binomial_tail, markov_tail
-from topowatch.path.walks import Walks
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Floats
+from topowatch.path.options import LikelihoodRatio, LongestRun, PairCount, PathScan, SnapshotOptions
+from topowatch.search.classes import PathClass
+from topowatch.search.options import PathOptions
+from topowatch.search.routes import Routes
+from topowatch.search.tails import Tail, binomial_tail, markov_tail
+from topowatch.search.walks import Walks
 
 _BROKEN = -1e6
 """A score that no other link of the path can make up for."""

@@ -6,16 +6,16 @@ N(0, L). It needs tens of snapshots, and then sees correlations far too weak for
 
 import numpy as np
 
-from topowatch.arrays import Bools, Floats, Ints
-from topowatch.network import Network
-from topowatch.path.classes import Best
+from topowatch.contract.scan import BLOCK, Cover, Errors, Finding, Test
+from topowatch.correlation.pairs import Correlations
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Bools, Floats, Ints
+from topowatch.numerics.saved import SavedArrays, prefixed
+from topowatch.numerics.windows.block import Block
 from topowatch.path.options import PathScan
 from topowatch.path.scan import PathSearchScan
-from topowatch.path.tails import markov_tail, normal_tail
-from topowatch.scan import BLOCK, Cover, Errors, Finding, Test
-from topowatch.state import Slots, prefixed
-from topowatch.windows.block import Block
-from topowatch.windows.correlations import Correlations
+from topowatch.search.classes import Best
+from topowatch.search.tails import markov_tail, normal_tail
 
 _DRAWN_IN = 2.0
 """A link off a found path with this score or more belongs to the same incident."""
@@ -104,5 +104,5 @@ class WindowedPathScan(PathSearchScan):
     def relearn(self, nodes: Ints) -> None:
         self._links.relearn(nodes)
 
-    def slots(self) -> Slots:
-        return super().slots() | prefixed("block", self._block.slots()) | self._links.slots()
+    def state(self) -> SavedArrays:
+        return super().state() | prefixed("block", self._block.state()) | self._links.state()

@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from topowatch.subgraph.options import SubgraphScan, Suspect
+from topowatch.subgraph.hypothesis import Suspect
+from topowatch.subgraph.options import SubgraphScan
 
 if TYPE_CHECKING:
     from topowatch.subgraph.fitting import Fit, fit_filter
-    from topowatch.subgraph.functions import GraphFilter, QuadraticTest
+    from topowatch.subgraph.quadratic_test import GraphFilter, QuadraticTest
     from topowatch.subgraph.sensors import SensorChoice, choose_sensors
 
 __all__ = [
@@ -25,7 +26,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # Reading a config needs the options only, and should not wait for numba to load.
     if name in __all__:
-        for module in ("functions", "fitting", "sensors"):
+        for module in ("quadratic_test", "fitting", "sensors"):
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

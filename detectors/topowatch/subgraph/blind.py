@@ -6,16 +6,17 @@ It needs no suspect, and sees large changes of structure or of variance. It has 
 import numpy as np
 from scipy.special import log_ndtr
 
-from topowatch.arrays import Bools, Floats, Ints
-from topowatch.kernels import kernel
-from topowatch.network import Network
-from topowatch.scan import NO_NODES, Cover, Errors, Finding, Scan, Test
-from topowatch.state import Slot, Slots, prefixed
-from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
+from topowatch.contract.scan import NO_NODES, Cover, Errors, Finding, Scan, Test
+from topowatch.correlation.pairs import LAG
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Bools, Floats, Ints
+from topowatch.numerics.kernels import kernel
+from topowatch.numerics.saved import Saved, SavedArrays, prefixed
+from topowatch.numerics.windows.layout import stride_for
+from topowatch.numerics.windows.sums import Pairs, WindowSums
+from topowatch.subgraph.limits import SUBGRAPH_BLOCK
+from topowatch.subgraph.options import SubgraphScan
 from topowatch.subgraph.whitening.blocks import Whitening, covered_nodes
-from topowatch.windows.correlations import LAG
-from topowatch.windows.layout import stride_for
-from topowatch.windows.sums import Pairs, WindowSums
 
 _MEMORY = 2048
 _MOST_NAMED = 8
@@ -156,6 +157,6 @@ class BlindScan(Scan):
         if self._learned:
             self._usual[:] = 0
 
-    def slots(self) -> Slots:
-        learned = {"usual": Slot(self._usual, "node"), "spreads": Slot(self._spreads)}
-        return self._whitening.with_slots(prefixed("sums", self._sums.slots()) | (learned if self._learned else {}))
+    def state(self) -> SavedArrays:
+        learned = {"usual": Saved(self._usual, "node"), "spreads": Saved(self._spreads)}
+        return self._whitening.with_state(prefixed("sums", self._sums.state()) | (learned if self._learned else {}))

@@ -8,14 +8,15 @@ from numpy.polynomial import Chebyshev, Polynomial
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import ArrayLike
 
-from topowatch.arrays import Array, Bools, Floats
-from topowatch.network import Network
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Array, Bools, Floats
 from topowatch.subgraph.filters.gaps import fill_gaps, solve
-from topowatch.subgraph.filters.model import Model
-from topowatch.subgraph.filters.series import Series
+from topowatch.subgraph.filters.model import FilterModel
+from topowatch.subgraph.filters.series import ChebyshevSeries
 from topowatch.subgraph.filters.spectrum import Spectrum, extent, quadrature, spectrum_of
-from topowatch.subgraph.options import DENSE_UP_TO, MOST_TAPS, SUBGRAPH_BLOCK, ShiftName, SubgraphScan
-from topowatch.subgraph.suspects.change import chosen_shift
+from topowatch.subgraph.hypothesis import ShiftName
+from topowatch.subgraph.limits import DENSE_UP_TO, MOST_TAPS, SUBGRAPH_BLOCK
+from topowatch.subgraph.options import SubgraphScan
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -72,7 +73,7 @@ def _most_likely_response(graph: Spectrum, signal: Spectrum, start: Floats) -> t
     return series, least
 
 
-def _gain_step(model: Model, blocks: list[Floats]) -> Floats:
+def _gain_step(model: FilterModel, blocks: list[Floats]) -> Floats:
     """A Newton step on the log of each node's gain. It is damped, since two blocks tell the curvature roughly."""
 
     sampled = sum(block.shape[1] for block in blocks[:2])
@@ -149,9 +150,9 @@ def fit_filter(
     network = Network(graph)
     columns, present = _usable(values, network.size)
     correlation, chance = _link_correlation(network, columns, present)
-    chosen = chosen_shift(network, SubgraphScan(shift=shift, weighted=weighted))
+    chosen = SubgraphScan(shift=shift, weighted=weighted).chosen_shift(network)
     interval = extent(chosen.matrix)
-    series = Series(chosen.matrix, interval)
+    series = ChebyshevSeries(chosen.matrix, interval)
     if network.size <= DENSE_UP_TO:
         eigenvalues, vectors = np.linalg.eigh(series.matrix.toarray())
     spectrum = spectrum_of(series.matrix, steps=40, probes=SUBGRAPH_BLOCK)
@@ -168,7 +169,7 @@ def fit_filter(
             measured = quadrature(series.times, signal, 40)
         response, loss = _most_likely_response(spectrum, measured, response)
         taps = Chebyshev(response, interval).convert(kind=Polynomial).coef.astype(float)
-        model = Model(chosen.matrix, taps.tolist())
+        model = FilterModel(chosen.matrix, taps.tolist())
         # Filled gaps have the model's density, not the recording's, so their part is taken out.
         loss -= seen @ np.log(gains) + ((1 - seen) @ (1 - np.log(model.precisions)) / 2 if seen.min() < 1 else 0)
         if own_units and done < 2:

@@ -7,16 +7,17 @@ two ends, so the pair whose whitened correlation has moved most is the link.
 import numpy as np
 from scipy.special import log_ndtr
 
-from topowatch.arrays import Bools, Floats, Ints
-from topowatch.kernels import kernel
-from topowatch.network import Network, positions
-from topowatch.scan import Cover, Errors, Finding, Scan, Test
-from topowatch.state import Slots
-from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
+from topowatch.contract.scan import Cover, Errors, Finding, Scan, Test
+from topowatch.correlation.pairs import Correlations
+from topowatch.graph.network import Network, positions
+from topowatch.numerics.arrays import Bools, Floats, Ints
+from topowatch.numerics.kernels import kernel
+from topowatch.numerics.saved import SavedArrays
+from topowatch.numerics.windows.sums import Pairs
+from topowatch.subgraph.limits import SUBGRAPH_BLOCK
+from topowatch.subgraph.options import SubgraphScan
 from topowatch.subgraph.pairs import scanned_pairs
 from topowatch.subgraph.whitening.blocks import Whitening
-from topowatch.windows.correlations import Correlations
-from topowatch.windows.sums import Pairs
 
 _RIVAL = 0.85
 """A pair that shares a node with the best one, and has this share of its score, is named too."""
@@ -123,5 +124,5 @@ class LinkScan(Scan):
     def relearn(self, nodes: Ints) -> None:
         self._correlations.relearn(nodes)
 
-    def slots(self) -> Slots:
-        return self._whitening.with_slots(self._correlations.slots())
+    def state(self) -> SavedArrays:
+        return self._whitening.with_state(self._correlations.state())

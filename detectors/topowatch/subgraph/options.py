@@ -1,70 +1,17 @@
 """Options of the subgraph tests. Imports no kernels."""
 
-from collections.abc import Sequence
-from math import inf
-from numbers import Real
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from topowatch.contract.options import Options
+from topowatch.graph.lookup import find_nodes, find_pairs
+from topowatch.graph.network import Network
+from topowatch.numerics.windows.layout import check_least_change, check_windows
+from topowatch.subgraph.hypothesis import ShiftName, Suspect, check_choice, check_links, check_taps
+from topowatch.subgraph.limits import DENSE_UP_TO, MOST_SUSPECTS, SUBGRAPH_BLOCK
+from topowatch.subgraph.pairs import describe_pairs
 
-from topowatch.detector import Options
-from topowatch.network import Network
-from topowatch.subgraph.pairs import describe_pairs, find_nodes, find_pairs
-from topowatch.windows.layout import check_least_change, check_windows
-
-ShiftName = Literal["laplacian", "normalised-laplacian", "adjacency"]
-SuspectTest = Literal["neyman-pearson", "locally-most-powerful"]
-
-SUBGRAPH_BLOCK = 32
-DENSE_UP_TO = 600
-"""Nodes. Larger graphs get no dense matrix, and their spectrum is estimated."""
-MOST_TAPS = 8
-MOST_SUSPECTS = 256
-MOST_CHOSEN = 100
-"""Sensors that can be searched for."""
-
-
-def _check_taps(taps: Sequence[float] | None) -> None:
-    if taps is not None and not (len(taps) <= MOST_TAPS and any(taps) and all(abs(tap) < 1e30 for tap in taps)):
-        raise ValueError(f"taps must be 1 to {MOST_TAPS} finite numbers that are not all 0, not {list(taps)}")
-
-
-def _check_links(key: str, links: Sequence[Sequence[Any]], lengths: tuple[int, ...]) -> None:
-    for link in links:
-        if isinstance(link, str) or not isinstance(link, Sequence) or len(link) not in lengths:
-            shapes = " or ".join(("[a, b]", "[a, b, weight]")[length - 2] for length in lengths)
-            raise ValueError(f"each link in `{key}` must be {shapes}, not {link!r}")
-        if len(link) == 3 and (
-            isinstance(link[2], bool) or not (isinstance(link[2], Real) and 0 < float(link[2]) < inf)
-        ):
-            raise ValueError(f"a weight in `{key}` must be a positive number, not {link[2]!r}")
-
-
-def _check_choice(key: str, value: str, choices: Any) -> None:
-    if value not in get_args(choices):
-        raise ValueError(f"unknown {key} {value!r}; choose from {', '.join(get_args(choices))}")
-
-
-class Suspect(Struct, frozen=True, forbid_unknown_fields=True):
-    """A named change to the graph. A link is (a, b) or, with its new weight, (a, b, weight)."""
-
-    name: str
-    added: tuple[tuple[Any, ...], ...] = ()
-    removed: tuple[tuple[Any, ...], ...] = ()
-    reweighted: tuple[tuple[Any, ...], ...] = ()
-    taps: tuple[float, ...] | None = None
-    """The filter's taps after the change, if they change too."""
-    test: SuspectTest = "neyman-pearson"
-    """Equation (5), or equation (8) for a change that may be much smaller than stated."""
-
-    def __post_init__(self) -> None:
-        _check_links("added", self.added, (2, 3))
-        _check_links("removed", self.removed, (2,))
-        _check_links("reweighted", self.reweighted, (3,))
-        _check_taps(self.taps)
-        _check_choice("test", self.test, SuspectTest)
-        if not self.name or not (self.added or self.removed or self.reweighted):
-            raise ValueError("a suspect needs a name, and links that are `added`, `removed` or `reweighted`")
+if TYPE_CHECKING:
+    from topowatch.subgraph.filters.shift import Shift
 
 
 class SubgraphScan(Options, frozen=True, kw_only=True, tag="subgraph"):
@@ -93,9 +40,9 @@ class SubgraphScan(Options, frozen=True, kw_only=True, tag="subgraph"):
         super().__post_init__()
         check_windows(self.windows, SUBGRAPH_BLOCK)
         check_least_change(self.least_change)
-        _check_links("watch", self.watch, (2,))
-        _check_taps(self.taps)
-        _check_choice("shift", self.shift or "laplacian", ShiftName)
+        check_links("watch", self.watch, (2,))
+        check_taps(self.taps)
+        check_choice("shift", self.shift or "laplacian", ShiftName)
         if not (self.blind or self.scans_links or self.suspects):
             raise ValueError("the subgraph detector has all of its tests switched off")
         if self.watch and not self.scans_links:
@@ -112,6 +59,12 @@ class SubgraphScan(Options, frozen=True, kw_only=True, tag="subgraph"):
     def scans_links(self) -> bool:
         return self.links and not self.sensors
 
+    def chosen_shift(self, network: Network) -> "Shift":
+        from topowatch.subgraph.filters.shift import Shift, default_shift  # scipy is slow to import
+
+        name = self.shift or (default_shift(network) if self.taps is None else "laplacian")
+        return Shift(network, name, self.weighted)
+
     def check(self, network: Network, learned: bool) -> None:
         find_pairs(network, self.watch)
         find_nodes(network, self.sensors, distinct=True)
@@ -120,7 +73,7 @@ class SubgraphScan(Options, frozen=True, kw_only=True, tag="subgraph"):
         if self.taps is not None or self.suspects or self.weighted:
             from topowatch.subgraph.suspects.change import check_filters  # scipy is slow to import
 
-            check_filters(network, self)
+            check_filters(self.chosen_shift(network), self.taps, self.suspects)
 
     def describe(self, network: Network) -> str:
         parts = [f"changed links among {describe_pairs(network, self.watch)}"] if self.scans_links else []

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from topowatch.arrays import Floats
 from topowatch.baseline.learned import Learned
-from topowatch.scan import BLOCK, Cover
+from topowatch.contract.scan import BLOCK, Cover
+from topowatch.numerics.arrays import Floats
 
 MOST_VALUES = 20_000_000
 MOST_SNAPSHOTS = 50_000

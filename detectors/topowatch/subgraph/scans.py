@@ -1,11 +1,11 @@
 """The scans that make up the subgraph detector."""
 
-from topowatch.network import Network
-from topowatch.scan import Scan
+from topowatch.contract.scan import Scan
+from topowatch.graph.network import Network
 from topowatch.subgraph.blind import BlindScan
 from topowatch.subgraph.links import LinkScan
 from topowatch.subgraph.options import SubgraphScan
-from topowatch.subgraph.suspects.scan import SuspectScan
+from topowatch.subgraph.suspect_scan import SuspectScan
 from topowatch.subgraph.whitening.blocks import Whitening
 from topowatch.subgraph.whitening.estimated import EstimatedWhitening
 from topowatch.subgraph.whitening.given import GivenWhitening

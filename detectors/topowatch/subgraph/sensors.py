@@ -7,12 +7,13 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import ndtr
 
-from topowatch.arrays import Floats, Ints
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.quadratic import Law
 from topowatch.subgraph.filters.shift import polynomial, unit_columns
-from topowatch.subgraph.functions import GraphFilter
-from topowatch.subgraph.options import DENSE_UP_TO, MOST_CHOSEN, Suspect
+from topowatch.subgraph.hypothesis import Suspect
+from topowatch.subgraph.limits import DENSE_UP_TO, MOST_CHOSEN
+from topowatch.subgraph.quadratic_test import GraphFilter
 from topowatch.subgraph.suspects.change import Change
-from topowatch.thresholds.quadratic import Law
 
 _LONGEST = 1 << 24
 

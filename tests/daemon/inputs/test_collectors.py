@@ -5,7 +5,7 @@ import pytest
 from support.collectors import FORMATS, otlp, sample, settings
 from support.streams import START, Record, ring, stream_config
 from topowatchd.inputs.collectors.mapping import Mapping
-from topowatchd.inputs.collectors.points import READERS, read_points
+from topowatchd.inputs.collectors.points import DECODERS, read_points
 from topowatchd.inputs.collectors.template import Template
 from topowatchd.inputs.names import UnknownNames
 
@@ -16,7 +16,7 @@ def records_of(*values):
 
 
 def read(format, metric, *values, measurement=None):
-    reader = READERS[format](metric, measurement)
+    reader = DECODERS[format](metric, measurement)
     points = read_points(reader, records_of(*values))
     columns = (points.series, points.times.tolist(), points.whole.tolist(), points.rest.tolist())
     found = [
@@ -96,7 +96,7 @@ def test_otlp_attributes_on_two_levels_gauges_and_empty_points():
 def test_otlp_deltas_become_rates_whatever_the_kind():
     mapping = Mapping(stream_config(**settings("otlp-json"), kind="counter"), ring(3), UnknownNames())
     records = records_of(otlp("r1", "e0", START, 50, temporality=1, since=START - 10), otlp("r2", "e0", START, 50))
-    samples, _, _ = mapping.samples(read_points(mapping.reader, records), 10)
+    samples, _, _ = mapping.samples(read_points(mapping.decoder, records), 10)
     assert samples[["whole", "counter"]].tolist() == [(5, 0), (50, 1)]
 
 
@@ -106,7 +106,7 @@ def test_where_rename_unknown_names_and_missing_tags():
     mapping = Mapping(config, ring(3), unknown)
     untagged = json.dumps({"name": "port", "tags": {"ifName": "e0"}, "fields": {"out": 1}, "timestamp": START})
     records = records_of(sample("10.0.0.2", 0, 1), sample("r1", 0, 1, port="e1"), sample("r9", 0, 1), untagged)
-    samples, _, [rejection] = mapping.samples(read_points(mapping.reader, records), 10)
+    samples, _, [rejection] = mapping.samples(read_points(mapping.decoder, records), 10)
     assert samples["slot"].tolist() == [2]
     assert list(unknown.names) == ["r9"]
     assert (rejection.reason, rejection.record) == ("missing_tag", records[3])

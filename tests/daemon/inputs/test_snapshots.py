@@ -8,7 +8,7 @@ import pytest
 
 from support.streams import START, ring
 from topowatchd.inputs.names import UnknownNames
-from topowatchd.inputs.records import MAX_RECORD_BYTES, Refused
+from topowatchd.inputs.records import MAX_RECORD_BYTES, BadRecord
 from topowatchd.inputs.snapshots import SnapshotDecoder, encode_snapshot
 
 TOPOLOGY = ring(3)
@@ -82,7 +82,7 @@ def test_every_spelling_gives_the_same_row(spelling):
 
 @pytest.mark.parametrize(("reason", "record"), BAD, ids=[f"{i}-{reason}" for i, (reason, _) in enumerate(BAD)])
 def test_a_bad_record_is_refused_with_its_reason(reason, record):
-    with pytest.raises(Refused) as refused:
+    with pytest.raises(BadRecord) as refused:
         decode(record)
     assert refused.value.reason == reason
 

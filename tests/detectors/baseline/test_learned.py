@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from support.planting import add_flow, fired, loads, names, noise, ring
 from topowatch import Monitor
 from topowatch.baseline.learned import Learned
-from topowatch.scan import BLOCK, Cover
+from topowatch.contract.scan import BLOCK, Cover
 
 HERE = range(10, 16)
 

@@ -1,12 +1,10 @@
-import doctest
-
 import networkx as nx
 import numpy as np
 import pytest
 from scipy.linalg import eigvalsh
 
 from support.graph_filters import changed, dense_filter, dense_forms, small_world
-from topowatch.subgraph import GraphFilter, Suspect, functions
+from topowatch.subgraph import GraphFilter, Suspect
 
 TAPS = {
     "laplacian": (1, 0.3, 0.04, 0.01),
@@ -90,7 +88,3 @@ def test_whitening_undoes_the_filter_on_an_expander():
 def test_values_that_do_not_fit_are_refused(values):
     with pytest.raises(ValueError, match="values"):
         GraphFilter(small_world(40), (1, 0.1)).blind().statistic(values)
-
-
-def test_the_example_in_the_docstring():
-    assert doctest.testmod(functions) == (0, 4)

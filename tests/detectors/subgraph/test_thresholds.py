@@ -6,8 +6,8 @@ from scipy.special import ndtri
 from scipy.stats import binom, chi2
 
 from support.graph_filters import dense_filter, draw, low_pass, small_world
+from topowatch.numerics.quadratic import Law
 from topowatch.subgraph import GraphFilter, Suspect, fit_filter
-from topowatch.thresholds.quadratic import Law
 
 GRAPH = small_world(50)
 TAPS = low_pass(GRAPH)

@@ -21,7 +21,7 @@ _NO_TAGS = Raw(b"{}")
 _decode_tags = msgspec.json.Decoder(dict[str, str | int | float | bool | None] | None).decode
 
 
-class Reader(ABC):
+class Decoder(ABC):
     """Picks one metric, or every metric if that is None. Bad bytes raise one of `records.UNREADABLE`."""
 
     per_second: float | None = 1e9
@@ -53,7 +53,7 @@ class _TelegrafMetric(Struct, gc=False):
     metrics: "list[_TelegrafMetric] | None" = None
 
 
-class TelegrafJson(Reader):
+class TelegrafJson(Decoder):
     per_second = None
     _decode = msgspec.json.Decoder(_TelegrafMetric).decode
 
@@ -74,7 +74,7 @@ class _GnmicEvent(Struct, gc=False):
     values: dict[str, Any] = {}
 
 
-class GnmicEvents(Reader):
+class GnmicEvents(Decoder):
     _decode = msgspec.json.Decoder(list[_GnmicEvent] | _GnmicEvent).decode
 
     def points(self, value: bytes) -> list[Point]:
@@ -93,7 +93,7 @@ class _PrometheusSample(Struct, gc=False):
     labels: Raw = _NO_TAGS
 
 
-class PrometheusKafkaAdapter(Reader):
+class PrometheusKafkaAdapter(Decoder):
     per_second = None
     _decode = msgspec.json.Decoder(_PrometheusSample).decode
 

@@ -2,7 +2,7 @@
 
 import re
 
-from topowatchd.inputs.collectors.formats import Point, Reader, Series
+from topowatchd.inputs.collectors.formats import Decoder, Point, Series
 
 # Possessive quantifiers keep the time to match or refuse a line linear in its length.
 _NAME = rb"(?:[^\\ ,=\n]++|\\.)++"
@@ -22,7 +22,7 @@ def _text(escaped: bytes) -> str:
     return _ESCAPE.sub(r"\1", text) if "\\" in text else text
 
 
-class LineProtocol(Reader):
+class LineProtocol(Decoder):
     def __init__(self, metric: str | None, measurement: str | None) -> None:
         super().__init__(metric, measurement)
         self._key = re.sub(r"[ ,=]", r"\\\g<0>", metric or "").encode()

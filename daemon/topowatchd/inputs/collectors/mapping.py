@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from topowatchd.config.stream import StreamConfig
 from topowatchd.inputs.collectors.formats import Series
-from topowatchd.inputs.collectors.points import READERS, Points
+from topowatchd.inputs.collectors.points import DECODERS, Points
 from topowatchd.inputs.names import UnknownNames
-from topowatchd.inputs.records import UNREADABLE, Refused, Rejection, unreadable
+from topowatchd.inputs.records import UNREADABLE, BadRecord, Rejection, unreadable
 from topowatchd.inputs.topology.model import Topology
 from topowatchd.inputs.topology.slots import Slots
 
@@ -48,7 +48,7 @@ class Mapping:
         if topology.circuits and not all(circuit.interfaces for circuit in topology.circuits.values()):
             bare = next(node for node, circuit in topology.circuits.items() if not circuit.interfaces)
             raise ValueError(f"{config.topology} names no interface for {bare}, so its counter cannot be found")
-        self.reader = READERS[config.format](config.metric, config.measurement)
+        self.decoder = DECODERS[config.format](config.metric, config.measurement)
         self.slots = Slots(topology)
         self.devices: dict[str, int] = {}
         """Whose clock stamps each series, numbered as they appear."""
@@ -60,14 +60,14 @@ class Mapping:
 
     def _clear_cache(self) -> None:
         self._identities: dict[Series, bytes] = {}
-        self._trouble: dict[Series, str | Refused] = {}
+        self._trouble: dict[Series, str | BadRecord] = {}
         self._cached_bytes = 0
 
     def place(self, series: Series) -> Placement:
-        """Raises Refused if the tags are unreadable, or lack one that the name needs."""
+        """Raises BadRecord if the tags are unreadable, or lack one that the name needs."""
         config = self._config
         try:
-            tags = self.reader.tags(series)
+            tags = self.decoder.tags(series)
         except UNREADABLE as error:
             raise unreadable(error) from None
         if any(tags.get(tag) != wanted for tag, wanted in config.where.items()):
@@ -78,7 +78,7 @@ class Mapping:
                 for template in (config.node, config.device, config.interface)
             )
         except KeyError as error:
-            raise Refused("missing_tag", f"no tag {error}; its tags are {', '.join(map(repr, tags))}") from None
+            raise BadRecord("missing_tag", f"no tag {error}; its tags are {', '.join(map(repr, tags))}") from None
         name = node if config.node else f"{device}:{interface}"
         if name not in self.slots.index:
             # Routers have many interfaces that lead to no other router.
@@ -105,7 +105,7 @@ class Mapping:
             strangers = []
             for index in np.flatnonzero(identities["series"] == 0).tolist():
                 trouble = self._trouble.get(points.series[index])
-                if isinstance(trouble, Refused):
+                if isinstance(trouble, BadRecord):
                     refused[points.records[index].offset] = trouble.of(points.records[index])
                 elif trouble is not None:
                     strangers.append(trouble)
@@ -116,13 +116,13 @@ class Mapping:
         identity = _UNUSED
         try:
             placed = self.place(series)
-        except Refused as refused:
-            self._trouble[series] = Refused(refused.reason, refused.detail)  # without the traceback's frames
+        except BadRecord as refused:
+            self._trouble[series] = BadRecord(refused.reason, refused.detail)  # without the traceback's frames
         else:
             if placed.outcome == "unknown":
                 self._trouble[series] = placed.name
             elif placed.outcome == "used":
-                counter = self.reader.is_counter(series, self._config.kind)
+                counter = self.decoder.is_counter(series, self._config.kind)
                 columns = (placed.identity or 1, self.slots.index[placed.name], self.device(placed.device), counter)
                 identity = np.array(columns, _IDENTITY).tobytes()
         self._identities[series] = identity

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from topowatchd.inputs.collectors.formats import Point, Reader, Series
+from topowatchd.inputs.collectors.formats import Decoder, Point, Series
 
 _NO_ATTRIBUTES = Raw(b"[]")
 _NO_RECORDED_VALUE = 1
@@ -65,7 +65,7 @@ _decode_data = msgspec.json.Decoder(_Data, strict=False).decode  # 64-bit intege
 _decode_attributes = msgspec.json.Decoder(list[list[_Attribute] | None]).decode
 
 
-class OtlpJson(Reader):
+class OtlpJson(Decoder):
     """A series' tags are its resource's attributes, overridden by its data point's."""
 
     def points(self, value: bytes) -> list[Point]:

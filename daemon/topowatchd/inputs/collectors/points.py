@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatchd.inputs.collectors.formats import GnmicEvents, PrometheusKafkaAdapter, Reader, Series, TelegrafJson
+from topowatchd.inputs.collectors.formats import Decoder, GnmicEvents, PrometheusKafkaAdapter, Series, TelegrafJson
 from topowatchd.inputs.collectors.line_protocol import LineProtocol
 from topowatchd.inputs.collectors.otlp import OtlpJson
 from topowatchd.inputs.records import (
     MAX_MAGNITUDE,
     UNREADABLE,
+    BadRecord,
     Record,
     Records,
-    Refused,
     Rejection,
     payload,
     unreadable,
 )
 from topowatchd.inputs.times import epoch_unit, parse_time
 
-READERS: dict[str, type[Reader]] = {
+DECODERS: dict[str, type[Decoder]] = {
     "telegraf-json": TelegrafJson,
     "telegraf-line": LineProtocol,
     "gnmic": GnmicEvents,
@@ -44,16 +44,16 @@ class Points:
     rejections: list[Rejection]
 
 
-def read_points(reader: Reader, records: Records) -> Points:
+def read_points(decoder: Decoder, records: Records) -> Points:
     """One bad point is refused alone: the others in its record are used."""
     series, sources, times, wholes, rests, rejections = [], [], [], [], [], []
-    per_second = reader.per_second
+    per_second = decoder.per_second
     last_time, seconds = object(), math.nan
     for record in records:
         refused = None
         try:
-            points = reader.points(payload(record.value))
-        except Refused as error:
+            points = decoder.points(payload(record.value))
+        except BadRecord as error:
             points, refused = [], error
         except UNREADABLE as error:
             points, refused = [], unreadable(error)
@@ -64,7 +64,7 @@ def read_points(reader: Reader, records: Records) -> Points:
                 if type(value) is str and len(value) < 30 and value.isdecimal():
                     value = int(value)
                 whole, rest = (value, 0.0) if type(value) is int and 0 <= value < _COUNTER_LIMIT else _split(value)
-            except Refused as error:
+            except BadRecord as error:
                 refused = error
                 continue
             if rest == rest:  # NaN is missing
@@ -80,11 +80,11 @@ def read_points(reader: Reader, records: Records) -> Points:
 
 def _seconds(time: Any, per_second: float | None) -> float:
     if type(time) not in (int, float, str):
-        raise Refused("bad_time", f"time {time!r:.40} is neither a number nor text")
+        raise BadRecord("bad_time", f"time {time!r:.40} is neither a number nor text")
     try:
         return parse_time(time, per_second or (1.0 if isinstance(time, str) else epoch_unit(time)))
     except (ValueError, OverflowError) as error:
-        raise Refused("bad_time", str(error)) from None
+        raise BadRecord("bad_time", str(error)) from None
 
 
 def _split(value: Any) -> tuple[int, float]:
@@ -96,9 +96,9 @@ def _split(value: Any) -> tuple[int, float]:
         elif type(value) not in (int, float):
             raise ValueError
     except ValueError:
-        raise Refused("wrong_type", f"value {value!r:.40} is not a number") from None
+        raise BadRecord("wrong_type", f"value {value!r:.40} is not a number") from None
     if abs(value) > MAX_MAGNITUDE:
-        raise Refused("infinite", f"a value is infinite, or beyond {MAX_MAGNITUDE:g}")
+        raise BadRecord("infinite", f"a value is infinite, or beyond {MAX_MAGNITUDE:g}")
     if 0 <= value < _COUNTER_LIMIT:
         return int(value), float(value % 1)
     return 0, float(value)

@@ -14,8 +14,8 @@ from topowatchd.inputs.names import list_names
 from topowatchd.inputs.tables.dates import TimeParser, later_if_repeated
 from topowatchd.inputs.tables.naming import Naming
 from topowatchd.inputs.tables.options import TableOptions
-from topowatchd.inputs.tables.sheet import Block, Sheet, Texts
-from topowatchd.inputs.tables.spill import Cells, Rows, Spill
+from topowatchd.inputs.tables.sheet import Chunk, Sheet, Texts
+from topowatchd.inputs.tables.spill import Cells, Spill, WideRows
 
 _TIME = re.compile(r"(time|timestamp|datetime|date|epoch|unixtime|ts|tick)(utc|s|ms|us|ns|seconds)?")
 _VALUE = re.compile(r"values?|reading")
@@ -86,7 +86,7 @@ class DelimitedTable:
         if not known:
             found = list_names(self.names, self._naming.slots.names)
             raise problem(self._path, sheet.header_line, f"no column is named after a node or `value`: {found}")
-        rows = Rows(scratch)
+        rows = WideRows(scratch)
         for block in sheet.blocks(self._time_columns, known, self._options.decimal):
             rows.add(self._times(block), block.numbers, block.lines)
             on_block()
@@ -118,7 +118,7 @@ class DelimitedTable:
         likely = next((by_title[title] for title in _NODE if title in by_title), header[labels[0]])
         return self._naming.template_for(rows) or Template(f"{{{likely}}}")
 
-    def _times(self, block: Block) -> NDArray[np.float64]:
+    def _times(self, block: Chunk) -> NDArray[np.float64]:
         texts, codes = _combine(block.texts[: len(self._time_columns)])
         readings = []
         try:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from topowatch.numerics.arrays import Doubles
 from topowatchd.errors import InputError
 from topowatchd.inputs.counters import increases
 from topowatchd.inputs.files import open_text
@@ -16,7 +17,7 @@ from topowatchd.inputs.tables.delimited import DelimitedTable
 from topowatchd.inputs.tables.naming import Naming
 from topowatchd.inputs.tables.options import TableOptions
 from topowatchd.inputs.tables.range_query import RangeQuery
-from topowatchd.inputs.tables.spill import Conflict, Floats, Grid, Spill
+from topowatchd.inputs.tables.spill import Conflict, Grid, Spill
 from topowatchd.inputs.times import format_duration, format_time
 from topowatchd.inputs.topology.model import Topology
 
@@ -106,7 +107,7 @@ class Recording:
         if absent:
             self.notes.append(f"nodes without data: {list_names(absent)}")
 
-    def _batches(self) -> Iterator[tuple[Floats, Floats]]:
+    def _batches(self) -> Iterator[tuple[Doubles, Doubles]]:
         try:
             for times, values, share in self._spill.batches(self._grid):
                 self.progress = share
@@ -118,7 +119,7 @@ class Recording:
                 " keep one metric, export times with their seconds, or, if summer time ended then, pass --timezone"
             ) from None
 
-    def __iter__(self) -> Iterator[tuple[Floats, Floats]]:
+    def __iter__(self) -> Iterator[tuple[Doubles, Doubles]]:
         rates = _Rates(self.period) if self._counters else None
         in_order = np.array_equal(self._used_slots, np.arange(len(self._slots))) and self._spill.series == len(
             self._slots
@@ -135,9 +136,9 @@ class _Rates:
 
     def __init__(self, period: float) -> None:
         self._period = period
-        self._before: tuple[Floats, Floats] | None = None
+        self._before: tuple[Doubles, Doubles] | None = None
 
-    def of(self, times: Floats, counters: Floats) -> Floats:
+    def of(self, times: Doubles, counters: Doubles) -> Doubles:
         count = len(times)
         if self._before is not None:
             times, counters = np.append(self._before[0], times), np.vstack([self._before[1], counters])
@@ -146,17 +147,17 @@ class _Rates:
         seconds = np.diff(times, prepend=np.nan)[:, None]
         seconds[seconds > 1.5 * self._period] = np.nan
         increase, _ = increases(whole.astype(np.uint64), counters - whole, seconds, np.full(1, np.nan))
-        rates: Floats = (increase / seconds)[-count:]
+        rates: Doubles = (increase / seconds)[-count:]
         return rates
 
 
-def _only_rises(values: Floats) -> bool:
+def _only_rises(values: Doubles) -> bool:
     steps = np.diff(values, axis=0)
     rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
     return len(steps) >= 7 and rises >= 200 and falls < rises / 10
 
 
-def _usual_step(steps: Floats) -> float | None:
+def _usual_step(steps: Doubles) -> float | None:
     """The period that the times suggest: their commonest step or, if they jitter, a round one near the median."""
     steps = np.round(steps[steps >= 0.0005], 3)
     if not len(steps):

@@ -29,7 +29,7 @@ class Texts(NamedTuple):
     codes: NDArray[np.intp]
 
 
-class Block(NamedTuple):
+class Chunk(NamedTuple):
     lines: NDArray[np.int64]
     texts: list[Texts]
     numbers: NDArray[np.float64]
@@ -72,7 +72,7 @@ class Sheet:
                     break
         return text
 
-    def blocks(self, texts: Sequence[int], numbers: Sequence[int], decimal: str | None) -> Iterator[Block]:
+    def blocks(self, texts: Sequence[int], numbers: Sequence[int], decimal: str | None) -> Iterator[Chunk]:
         """The given columns of each data row. The first text column holds the time."""
         decimal = decimal or self._decimal_mark(numbers)
         first_line = self.header_line + 1
@@ -92,7 +92,7 @@ class Sheet:
             line = next(line for line, cells in self.sample if error.cell in cells)
             raise problem(self.path, line, str(error)) from None
 
-    def _read_quickly(self, text: str, first_line: int, texts: Sequence[int], numbers: Sequence[int]) -> Block | None:
+    def _read_quickly(self, text: str, first_line: int, texts: Sequence[int], numbers: Sequence[int]) -> Chunk | None:
         gap, filled = self.delimiter * 2, f"{self.delimiter}nan{self.delimiter}"
         lines = (
             text.replace(gap, filled)
@@ -120,11 +120,11 @@ class Sheet:
         values = cells[:, numbers]
         values[np.abs(values) > MAX_MAGNITUDE] = np.nan
         columns = [Texts([*map(clean, codes[column])], cells[:, column].astype(np.intp)) for column in texts]
-        return Block(first_line + np.array(kept), columns, values)
+        return Chunk(first_line + np.array(kept), columns, values)
 
     def _read_carefully(
         self, text: str, first_line: int, texts: Sequence[int], numbers: Sequence[int], decimal: str
-    ) -> Block:
+    ) -> Chunk:
         lines, rows, values = [], [], []
         width = self._width
         for line, cells in split_rows(io.StringIO(text), self.delimiter, first_line):
@@ -145,7 +145,7 @@ class Sheet:
             table = defaultdict[str, int](itertools.count().__next__)
             codes = np.array([table[cell] for cell in cells_of_column])
             columns.append(Texts(list(table), codes))
-        return Block(np.array(lines), columns, np.array(values))
+        return Chunk(np.array(lines), columns, np.array(values))
 
     def _number(self, line: int, cells: list[str], column: int, decimal: str) -> float:
         try:

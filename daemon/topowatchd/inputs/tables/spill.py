@@ -8,10 +8,10 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch.numerics.arrays import Doubles
+
 _CELLS_AT_ONCE = 1_000_000
 _STEPS_KEPT = 20_000
-
-Floats = NDArray[np.float64]
 
 
 class Conflict(Exception):
@@ -27,7 +27,7 @@ class Grid(NamedTuple):
     period: float
     phase: float
 
-    def ticks(self, times: Floats) -> Floats:
+    def ticks(self, times: Doubles) -> Doubles:
         return np.floor(times / self.period - self.phase + 0.5)
 
 
@@ -35,11 +35,11 @@ class Spill(ABC):
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self.series = 0
-        self.steps: list[Floats] = []
+        self.steps: list[Doubles] = []
         """Some of the times from one value of a series to its next."""
         self.some_times = np.empty(0)
 
-    def _sample_steps(self, times: Floats) -> None:
+    def _sample_steps(self, times: Doubles) -> None:
         if sum(map(len, self.steps)) < _STEPS_KEPT:
             self.steps.append(np.diff(np.unique(times)[:2000]))
 
@@ -49,19 +49,19 @@ class Spill(ABC):
         return np.memmap(self._file, dtype, mode="r").view(np.ndarray)
 
     @abstractmethod
-    def batches(self, grid: Grid) -> Iterator[tuple[Floats, Floats, float]]:
+    def batches(self, grid: Grid) -> Iterator[tuple[Doubles, Doubles, float]]:
         """Times, a row of all series for each, and the share done. Values within one tick are averaged."""
 
 
-class Rows(Spill):
+class WideRows(Spill):
     """For a table with a column for each series."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
-        self._times: list[Floats] = []
+        self._times: list[Doubles] = []
         self._lines: list[NDArray[np.int64]] = []
 
-    def add(self, times: Floats, values: Floats, lines: NDArray[np.int64]) -> None:
+    def add(self, times: Doubles, values: Doubles, lines: NDArray[np.int64]) -> None:
         self.series = values.shape[1]
         self._file.write(np.ascontiguousarray(values).data)
         self._times.append(times)
@@ -73,7 +73,7 @@ class Rows(Spill):
         if not any(map(len, self.steps)):
             self._sample_steps(np.concatenate(self._times[-2:]))
 
-    def batches(self, grid: Grid) -> Iterator[tuple[Floats, Floats, float]]:
+    def batches(self, grid: Grid) -> Iterator[tuple[Doubles, Doubles, float]]:
         times, lines = np.concatenate(self._times), np.concatenate(self._lines)
         order = np.argsort(times, kind="stable")
         times = times[order]
@@ -106,7 +106,7 @@ class Cells(Spill):
         super().__init__(file)
         self._run_ends = [0]
 
-    def add(self, times: Floats, series: NDArray[np.intp], values: Floats, lines: NDArray[np.int64]) -> None:
+    def add(self, times: Doubles, series: NDArray[np.intp], values: Doubles, lines: NDArray[np.int64]) -> None:
         cells = np.empty(len(times), self._CELL)
         cells["time"], cells["value"], cells["series"], cells["line"] = times, values, series, lines
         self._file.write(cells.take(np.argsort(times, kind="stable")).tobytes())
@@ -114,13 +114,13 @@ class Cells(Spill):
         self.series = max(self.series, int(series.max()) + 1)
         if len(self._run_ends) == 2:
             self.some_times = times[:_STEPS_KEPT]
-            self._followed = {int(number): list[Floats]() for number in np.unique(series)[:16]}
+            self._followed = {int(number): list[Doubles]() for number in np.unique(series)[:16]}
         if len(self._run_ends) < 100:
             for number, seen in self._followed.items():
                 seen.append(times[series == number][:2000])
             self.steps = [np.diff(np.unique(np.concatenate(seen))) for seen in self._followed.values()]
 
-    def batches(self, grid: Grid) -> Iterator[tuple[Floats, Floats, float]]:
+    def batches(self, grid: Grid) -> Iterator[tuple[Doubles, Doubles, float]]:
         starts, ends = self._run_ends[:-1], self._run_ends[1:]
         height = max(_CELLS_AT_ONCE // self.series, 8)
         while unread := [run for run, start in enumerate(starts) if start < ends[run]]:
@@ -139,7 +139,7 @@ class Cells(Spill):
                 1 - (sum(ends) - sum(starts)) / ends[-1],
             )
 
-    def _spread(self, cells: NDArray[Any], rows: NDArray[np.intp], height: int) -> Floats:
+    def _spread(self, cells: NDArray[Any], rows: NDArray[np.intp], height: int) -> Doubles:
         present = ~np.isnan(cells["value"])
         cells, places = cells[present], (rows * self.series + cells["series"])[present]
         counts = np.bincount(places, minlength=height * self.series)
@@ -150,6 +150,6 @@ class Cells(Spill):
         return _mean(np.bincount(places, cells["value"], len(counts)), counts).reshape(height, self.series)
 
 
-def _mean(sums: NDArray[Any], counts: NDArray[Any]) -> Floats:
-    means: Floats = np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
+def _mean(sums: NDArray[Any], counts: NDArray[Any]) -> Doubles:
+    means: Doubles = np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
     return means

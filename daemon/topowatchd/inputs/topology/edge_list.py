@@ -10,7 +10,7 @@ from topowatchd.inputs.files import clean, find_delimiter, heading, is_remark, p
 from topowatchd.inputs.topology.lldp import reconcile
 from topowatchd.inputs.topology.wiring import Cable, Wiring
 
-Row = tuple[int, list[str]]
+Line = tuple[int, list[str]]
 
 _NODE = "(?:node|router|device|host|switch|site|system|sys|endpoint|end|vertex)(?:name|id)?"
 _PORT = "(?:interface|intf|iface|if|port)(?:name|id)?"
@@ -51,7 +51,7 @@ def read_edge_list(path: Path, text: str) -> Wiring:
     return reconcile(wiring) if any(cable.source_port for cable in wiring.cables) else wiring
 
 
-def _rows(path: Path, lines: list[str]) -> list[Row]:
+def _rows(path: Path, lines: list[str]) -> list[Line]:
     delimiter = find_delimiter(lines[:200])
     lines = ["" if is_remark(line) or line.startswith("sep=") else line for line in lines]
     if delimiter not in (None, "\t") or (delimiter and all("\t" in line for line in lines[-100:] if " " in line)):
@@ -72,7 +72,7 @@ def _words(path: Path, number: int, line: str) -> list[str]:
     return words + re.findall(r"weight': ([^,}]+)", attributes) if attributes else words
 
 
-def _find_header(rows: list[Row]) -> tuple[int, list[int]]:
+def _find_header(rows: list[Line]) -> tuple[int, list[int]]:
     """The row after the header, or 0, and the column of each of a cable's fields. Absent ones lie past the end."""
     for index, (_, cells) in enumerate(rows[:_ROWS_ABOVE_HEADER]):
         titles = [heading(cell) for cell in cells]
@@ -86,7 +86,7 @@ def _find_header(rows: list[Row]) -> tuple[int, list[int]]:
     return 0, []
 
 
-def _without_header(path: Path, rows: list[Row]) -> tuple[int, list[int]]:
+def _without_header(path: Path, rows: list[Line]) -> tuple[int, list[int]]:
     """Two names a row, and perhaps a weight."""
     if not rows:
         raise InputError(f"{path}: the file is empty")

@@ -12,10 +12,11 @@ from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment, Consume
 from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata
 
 from topowatchd.config.kafka import KafkaConfig
+from topowatchd.inputs.records import Partition
 from topowatchd.transport.balance import Member, balance, left_unrun
 from topowatchd.transport.kafka.clients import REQUEST_SECONDS, Clients
 from topowatchd.transport.kafka.failures import in_background
-from topowatchd.transport.protocol import Assignment, Batch, Claim, Partition
+from topowatchd.transport.protocol import Assignment, Claim, Fetched
 
 _POLL_RECORDS = 10_000
 
@@ -91,10 +92,10 @@ class Membership:
         self._coordinator.request_rejoin()
         self._ensure_active_group()
 
-    def poll(self, timeout: float) -> Assignment | Batch:
+    def poll(self, timeout: float) -> Assignment | Fetched:
         if self._joining is None:
             try:
-                batch: Batch = self._consumer.poll(round(timeout * 1000), _POLL_RECORDS)
+                batch: Fetched = self._consumer.poll(round(timeout * 1000), _POLL_RECORDS)
                 return batch
             except _MustJoin:
                 self._joining = in_background(self._join)

@@ -11,21 +11,11 @@ from kafka import KafkaProducer, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from topowatchd.config.kafka import KafkaConfig
+from topowatchd.inputs.records import Partition, Record
 from topowatchd.transport.kafka.clients import REQUEST_SECONDS, Clients
 from topowatchd.transport.kafka.failures import take_over_client_log, translated, within
 from topowatchd.transport.kafka.group import Membership, to_commit
-from topowatchd.transport.protocol import (
-    Assignment,
-    Batch,
-    Claim,
-    Message,
-    Outage,
-    Partition,
-    Record,
-    Refused,
-    Send,
-    Topic,
-)
+from topowatchd.transport.protocol import Assignment, Claim, Fetched, Message, Outage, Refused, Send, Topic
 
 _REQUEST_MS = REQUEST_SECONDS * 1000
 # The cleaner leaves the newest segment alone, and by default that is a week of checkpoints.
@@ -154,7 +144,7 @@ class KafkaTransport:
         self._membership = Membership(self._clients, self._config, claims)
 
     @translated()
-    def poll(self, timeout: float) -> Assignment | Batch:
+    def poll(self, timeout: float) -> Assignment | Fetched:
         return self._member.poll(timeout)
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:

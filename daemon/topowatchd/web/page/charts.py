@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Series = NDArray[np.float64]
+Curve = NDArray[np.float64]
 
 WIDTH, HEIGHT = 1000, 100
 PADDING = 4
@@ -21,9 +21,9 @@ class Axis:
     start: float
     stop: float
 
-    def x(self, times: ArrayLike) -> Series:
+    def x(self, times: ArrayLike) -> Curve:
         share = (np.asarray(times, float) - self.start) / (self.stop - self.start or 1)
-        xs: Series = np.round(WIDTH * np.clip(share, 0, 1), 1)
+        xs: Curve = np.round(WIDTH * np.clip(share, 0, 1), 1)
         return xs
 
     def band(self, start: float, stop: float | None) -> tuple[float, float]:
@@ -49,7 +49,7 @@ class SignalChart:
 
 
 def evidence_chart(
-    times: Series, evidence: Series, threshold: Series, alarms: Iterable[tuple[float, float | None]]
+    times: Curve, evidence: Curve, threshold: Curve, alarms: Iterable[tuple[float, float | None]]
 ) -> EvidenceChart | None:
     limits = threshold[np.isfinite(threshold)]
     if len(limits) < 2:
@@ -59,7 +59,7 @@ def evidence_chart(
     return EvidenceChart(axis, evidence_line, threshold_line, top, [axis.band(*alarm) for alarm in alarms])
 
 
-def signal_chart(axis: Axis, times: Series, values: Series) -> SignalChart | None:
+def signal_chart(axis: Axis, times: Curve, values: Curve) -> SignalChart | None:
     """Each node gets its own scale: it is the shapes that are compared."""
     present = values[np.isfinite(values)]
     if not len(present):
@@ -69,7 +69,7 @@ def signal_chart(axis: Axis, times: Series, values: Series) -> SignalChart | Non
     return SignalChart(_path(axis.x(times), heights), low, high)
 
 
-def _path(xs: Series, heights: Series) -> str:
+def _path(xs: Curve, heights: Curve) -> str:
     """A line that breaks where a value is missing. A value that stands alone becomes a dot."""
     ys = np.round(HEIGHT - PADDING - (HEIGHT - 2 * PADDING) * heights, 1)
     present = np.isfinite(ys)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Point = tuple[float, float]
+Spot = tuple[float, float]
 
 MAX_CHARACTERS = 24
 DIRECTIONS = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (1, -1), (-1, -1), (1, 1), (-1, 1)])
@@ -21,12 +21,12 @@ DOT_COST, CLASH_COST = 12, 100
 @dataclass(frozen=True, slots=True)
 class Label:
     text: str
-    centre: Point
+    centre: Spot
     lit: bool
 
 
 def place_labels(
-    places: Mapping[str, Point], lines: Sequence[tuple[Point, Point]], lit: Collection[str], size: tuple[int, int]
+    places: Mapping[str, Spot], lines: Sequence[tuple[Spot, Spot]], lit: Collection[str], size: tuple[int, int]
 ) -> list[Label]:
     """Lit nodes choose first and always get a label. Others go without if theirs would hide another."""
     ends = np.array(lines).reshape(-1, 2, 2)

@@ -13,7 +13,7 @@ WORST_FIRST: tuple[Tone, ...] = ("alarm", "warning", "waiting", "good")
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class StreamRow:
     owned: OwnedStream
     condition: Condition
 
@@ -39,17 +39,19 @@ def tone_of(condition: Condition) -> Tone:
     return "waiting" if condition.state in ("learning", "catching up") else "warning"
 
 
-def stream_rows(service: ServiceView, now: float) -> list[Row]:
+def stream_rows(service: ServiceView, now: float) -> list[StreamRow]:
     """Worst first, and among alarmed streams the one with the newest alarm."""
 
-    def urgency(row: Row) -> tuple[int, float, str]:
+    def urgency(row: StreamRow) -> tuple[int, float, str]:
         newest = max((alarm.fired_at for alarm in row.open_alarms), default=0)
         return WORST_FIRST.index(row.tone), -newest, row.owned.name
 
-    return sorted((Row(owned, live_condition(owned, service, now)) for owned in service.streams.values()), key=urgency)
+    return sorted(
+        (StreamRow(owned, live_condition(owned, service, now)) for owned in service.streams.values()), key=urgency
+    )
 
 
-def banners(service: ServiceView, rows: list[Row], now: float) -> list[Banner]:
+def banners(service: ServiceView, rows: list[StreamRow], now: float) -> list[Banner]:
     """Never empty. It is green only if every stream could raise an alarm."""
     shown = []
     if alarmed := [row for row in rows if row.open_alarms]:
@@ -71,11 +73,11 @@ def banners(service: ServiceView, rows: list[Row], now: float) -> list[Banner]:
     return [Banner("good", "All quiet", f"No open alarms on {_which(rows)}.")]
 
 
-def _which(rows: list[Row]) -> str:
+def _which(rows: list[StreamRow]) -> str:
     return rows[0].owned.name if len(rows) == 1 else counted(len(rows), "stream")
 
 
-def _why(rows: list[Row]) -> str:
+def _why(rows: list[StreamRow]) -> str:
     if len(rows) == 1:
         return f"{rows[0].condition.state.capitalize()} · {rows[0].condition.reason}"
     return listed([f"{row.owned.name} ({row.condition.state})" for row in rows])

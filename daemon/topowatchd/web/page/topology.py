@@ -9,7 +9,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from topowatchd.web.page.labels import Label, Point, place_labels
+from topowatchd.web.page.labels import Label, Spot, place_labels
 
 Link = tuple[str, str]
 
@@ -25,14 +25,14 @@ MAX_QUIET_LINKS = 600
 @dataclass(frozen=True, slots=True)
 class Dot:
     name: str
-    at: Point
+    at: Spot
     lit: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
     link: Link
-    ends: tuple[Point, Point]
+    ends: tuple[Spot, Spot]
     light: str
     in_topology: bool
 
@@ -82,7 +82,7 @@ def _neighbourhood(graph: "nx.Graph[str]", centre: Sequence[str]) -> tuple[str, 
 
 
 @lru_cache(maxsize=64)
-def _layout(nodes: tuple[str, ...], links: tuple[Link, ...]) -> dict[str, Point]:
+def _layout(nodes: tuple[str, ...], links: tuple[Link, ...]) -> dict[str, Spot]:
     """Distances on the page follow hop counts (Kamada-Kawai), started from classical scaling."""
     if len(nodes) == 1:
         return {nodes[0]: (WIDTH / 2, HEIGHT / 2)}

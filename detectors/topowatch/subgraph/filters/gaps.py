@@ -6,8 +6,8 @@ the conditional distribution leaves the whitened signal exactly white.
 
 import numpy as np
 
-from topowatch.arrays import Bools, Floats
-from topowatch.subgraph.filters.model import Model
+from topowatch.numerics.arrays import Bools, Floats
+from topowatch.subgraph.filters.model import FilterModel
 from topowatch.subgraph.filters.spectrum import Operator
 
 _MOST_STEPS = 400
@@ -35,7 +35,7 @@ def solve(operator: Operator, targets: Floats, scales: Floats, enough: Floats | 
     return solution, ~moving
 
 
-def fill_gaps(model: Model, signal: Floats, missing: Bools, seed: int) -> tuple[Floats, Bools]:
+def fill_gaps(model: FilterModel, signal: Floats, missing: Bools, seed: int) -> tuple[Floats, Bools]:
     """Complete a signal that is 0 where `missing`. Also returns the columns for which that has worked."""
     usable = missing.mean(axis=0) <= 0.75
     if not (missing := missing & usable).any():

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from topowatch.arrays import Floats, Ints
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.quadratic import Law
 from topowatch.subgraph.filters.response import dense_inverse, series_inverse
-from topowatch.subgraph.filters.series import Series
+from topowatch.subgraph.filters.series import ChebyshevSeries
 from topowatch.subgraph.filters.shift import Matrix, polynomial, unit_columns
 from topowatch.subgraph.filters.spectrum import Operator, probe_blocks, quadrature, signs, variances
-from topowatch.subgraph.options import DENSE_UP_TO, SUBGRAPH_BLOCK
-from topowatch.thresholds.quadratic import Law
+from topowatch.subgraph.limits import DENSE_UP_TO, SUBGRAPH_BLOCK
 
 
 def estimated_law(form: Operator, size: int) -> Law:
@@ -27,7 +27,7 @@ def estimated_law(form: Operator, size: int) -> Law:
     return Law(weights, degrees, float(np.mean(values)), 3 * float(np.std(values)) / len(values) ** 0.5 + rounding)
 
 
-class Model:
+class FilterModel:
     """`whiten` takes a row for each of the `observed` nodes, and is symmetric: twice over, it applies R^-1."""
 
     def __init__(self, matrix: Matrix, taps: Sequence[float], sensors: Ints | None = None) -> None:
@@ -44,7 +44,7 @@ class Model:
             self._dense = dense_inverse(matrix, taps)
         else:
             inverse = series_inverse(matrix, taps)
-            self._series = Series(matrix, (inverse.domain[0], inverse.domain[1]))
+            self._series = ChebyshevSeries(matrix, (inverse.domain[0], inverse.domain[1]))
             self._coefficients = inverse.coef.astype(float)
 
     def columns(self, nodes: Ints) -> Matrix:

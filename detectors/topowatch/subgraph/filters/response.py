@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import Chebyshev
 from numpy.polynomial.polynomial import polyval
 
-from topowatch.arrays import Floats
+from topowatch.numerics.arrays import Floats
 from topowatch.subgraph.filters.shift import Matrix
 from topowatch.subgraph.filters.spectrum import extent
 

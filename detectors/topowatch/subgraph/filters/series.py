@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from topowatch.arrays import Floats, Ints, aligned
-from topowatch.kernels import kernel
-from topowatch.simd import load, prefetch, store
+from topowatch.numerics.arrays import Floats, Ints, aligned
+from topowatch.numerics.kernels import kernel
+from topowatch.numerics.simd import load, prefetch, store
 from topowatch.subgraph.filters.shift import Matrix
-from topowatch.subgraph.options import SUBGRAPH_BLOCK as WIDTH
+from topowatch.subgraph.limits import SUBGRAPH_BLOCK as WIDTH
 
 Term = tuple[float, Floats]
 _AHEAD = 32
@@ -40,7 +40,7 @@ def _combine(
         store(out, here, np.float32(a) * product + rest)
 
 
-class Series:
+class ChebyshevSeries:
     """S, moved and scaled so that `interval` becomes [-1, 1]. A float32 block of ticks takes a compiled path."""
 
     def __init__(self, matrix: Matrix, interval: tuple[float, float]) -> None:

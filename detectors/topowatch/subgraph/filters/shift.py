@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from topowatch.arrays import Floats
-from topowatch.network import Network
-from topowatch.subgraph.options import ShiftName
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Floats
+from topowatch.subgraph.hypothesis import ShiftName
 
 Matrix: TypeAlias = "sparse.csr_array[Any, tuple[int, int]]"
 _HUB = 32

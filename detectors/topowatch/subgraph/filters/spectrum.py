@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
-from topowatch.arrays import Floats
+from topowatch.numerics.arrays import Floats
 from topowatch.subgraph.filters.shift import Matrix
-from topowatch.subgraph.options import DENSE_UP_TO, SUBGRAPH_BLOCK
+from topowatch.subgraph.limits import DENSE_UP_TO, SUBGRAPH_BLOCK
 
 Operator = Callable[[Floats], Floats]
 """Multiplies columns by a symmetric matrix."""

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from topowatch.network import Network, positions
+from topowatch.graph.lookup import find_pairs
+from topowatch.graph.network import positions
 from topowatch.subgraph.filters.response import dense_inverse, series_inverse
-from topowatch.subgraph.filters.shift import Matrix, Shift, default_shift
-from topowatch.subgraph.options import DENSE_UP_TO, SubgraphScan, Suspect
-from topowatch.subgraph.pairs import find_pairs
+from topowatch.subgraph.filters.shift import Matrix, Shift
+from topowatch.subgraph.hypothesis import Suspect
+from topowatch.subgraph.limits import DENSE_UP_TO
 
 MOST_LINKS = 32
 """In one suspect, on a graph without dense matrices."""
@@ -46,27 +47,21 @@ class Change:
         return sparse.csr_array(self._shift.matrix + self.difference)
 
 
-def chosen_shift(network: Network, options: SubgraphScan) -> Shift:
-    name = options.shift or (default_shift(network) if options.taps is None else "laplacian")
-    return Shift(network, name, options.weighted)
-
-
 def _check_invertible(matrix: Matrix, taps: Sequence[float]) -> None:
     (dense_inverse if matrix.shape[0] <= DENSE_UP_TO else series_inverse)(matrix, taps)
 
 
-def check_filters(network: Network, options: SubgraphScan) -> None:
+def check_filters(shift: Shift, usual_taps: Sequence[float] | None, suspects: Sequence[Suspect]) -> None:
     """Raise ValueError for a singular filter, or a suspect that does not fit the graph."""
-    shift = chosen_shift(network, options)
-    if options.taps is not None:
-        _check_invertible(shift.matrix, options.taps)
-    for suspect in options.suspects:
+    if usual_taps is not None:
+        _check_invertible(shift.matrix, usual_taps)
+    for suspect in suspects:
         try:
-            change, taps = Change(shift, suspect), suspect.taps or options.taps
-            if taps is not None and not any(taps[1:]) and tuple(taps) == tuple(options.taps or ()):
+            change, taps = Change(shift, suspect), suspect.taps or usual_taps
+            if taps is not None and not any(taps[1:]) and tuple(taps) == tuple(usual_taps or ()):
                 raise ValueError("the taps ignore the graph, so no change of links would show")
             # With the same taps, a large graph's changed filter is never inverted as a whole.
-            if taps is not None and (suspect.taps or network.size <= DENSE_UP_TO):
+            if taps is not None and (suspect.taps or shift.network.size <= DENSE_UP_TO):
                 _check_invertible(change.matrix, taps)
         except ValueError as error:
             raise ValueError(f"suspect {suspect.name!r}: {error}") from None

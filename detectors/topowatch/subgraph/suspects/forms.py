@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import orth
 
-from topowatch.arrays import Floats, Ints
-from topowatch.subgraph.filters.model import Model, estimated_law
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.quadratic import Law
+from topowatch.subgraph.filters.model import FilterModel, estimated_law
 from topowatch.subgraph.filters.shift import Matrix, polynomial, unit_columns
 from topowatch.subgraph.filters.spectrum import Operator, signs
-from topowatch.subgraph.options import DENSE_UP_TO, SUBGRAPH_BLOCK
+from topowatch.subgraph.limits import DENSE_UP_TO, SUBGRAPH_BLOCK
 from topowatch.subgraph.suspects.change import Change
-from topowatch.thresholds.quadratic import Law
 
 _MOST_NODES = 2048
 _NEGLIGIBLE = 1e-6
@@ -91,7 +91,7 @@ def low_rank_form(
     return _dense_form(change, np.arange(size), basis, transfer @ transfer.T, transfer, trim)
 
 
-def _operator_form(change: Change, model: Model, changed: Model) -> Form:
+def _operator_form(change: Change, model: FilterModel, changed: FilterModel) -> Form:
     """Other taps change every eigenvalue. On a large graph the form is applied by filtering, and its law estimated."""
 
     def form(white: Floats) -> Floats:
@@ -107,12 +107,12 @@ def _operator_form(change: Change, model: Model, changed: Model) -> Form:
     return Form(np.arange(size), np.full(size, 1 / size), values, estimated_law(form, size), expected)
 
 
-def known_form(change: Change, model: Model, trim: bool) -> Form:
+def known_form(change: Change, model: FilterModel, trim: bool) -> Form:
     taps = tuple(change.suspect.taps or model.taps)
     if taps == model.taps and not model.sampled:
         return low_rank_form(change, model.matrix, taps, model.whiten, False, trim)
     if model.size > DENSE_UP_TO:
-        return _operator_form(change, model, Model(change.matrix, taps))
+        return _operator_form(change, model, FilterModel(change.matrix, taps))
     before = model.columns(model.observed)
     after = polynomial(change.matrix, taps, unit_columns(model.matrix.shape[0], model.observed))
     square, cross = (model.whiten(model.whiten((after.T @ other).toarray()).T) for other in (after, before))

@@ -7,12 +7,12 @@ When either lasts, it becomes the usual state.
 
 import numpy as np
 
-from topowatch.arrays import Bools, Floats, Ints
-from topowatch.kernels import kernel
-from topowatch.network import Network
-from topowatch.scan import NO_NODES
-from topowatch.state import Slot, Slots
-from topowatch.subgraph.options import SUBGRAPH_BLOCK
+from topowatch.contract.scan import NO_NODES
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Bools, Floats, Ints
+from topowatch.numerics.kernels import kernel
+from topowatch.numerics.saved import Saved, SavedArrays
+from topowatch.subgraph.limits import SUBGRAPH_BLOCK
 
 _MEMORY = 512.0
 """In ticks."""
@@ -87,5 +87,5 @@ class Attendance:
         _cast(np.bitwise_count(present), ticks, memory, self._shares, self._roles, moved)
         return np.flatnonzero(moved)
 
-    def slots(self) -> Slots:
-        return {"ticks": Slot(self._ticks), "shares": Slot(self._shares, "node"), "roles": Slot(self._roles, "node")}
+    def state(self) -> SavedArrays:
+        return {"ticks": Saved(self._ticks), "shares": Saved(self._shares, "node"), "roles": Saved(self._roles, "node")}

@@ -5,18 +5,19 @@ from zlib import crc32
 
 import numpy as np
 
-from topowatch.arrays import Bools, Floats, Ints, aligned
-from topowatch.kernels import kernel
-from topowatch.network import Network
-from topowatch.scan import NO_NODES, Cover, Errors
-from topowatch.simd import load, store
-from topowatch.state import Slot, Slots, prefixed
-from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
+from topowatch.contract.scan import NO_NODES, Cover, Errors
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Bools, Floats, Ints, aligned
+from topowatch.numerics.kernels import kernel
+from topowatch.numerics.quadratic import Law
+from topowatch.numerics.saved import Saved, SavedArrays, prefixed
+from topowatch.numerics.simd import load, store
+from topowatch.numerics.windows.block import Block
+from topowatch.numerics.windows.layout import LARGE
+from topowatch.subgraph.limits import SUBGRAPH_BLOCK
+from topowatch.subgraph.options import SubgraphScan
 from topowatch.subgraph.suspects.change import Change
 from topowatch.subgraph.suspects.forms import Form
-from topowatch.thresholds.quadratic import Law
-from topowatch.windows.block import Block
-from topowatch.windows.layout import LARGE
 
 FIRST_LESSONS = 3
 """Blocks that only teach."""
@@ -129,10 +130,10 @@ class Whitening:
         """The statistic of each of `changes`."""
         return ()
 
-    def _slots(self) -> Slots:
-        learned = {"lessons": Slot(self._lessons), "gains": Slot(self._gains, "node")}
-        return prefixed("block", self._block.slots()) | learned
+    def _state(self) -> SavedArrays:
+        learned = {"lessons": Saved(self._lessons), "gains": Saved(self._gains, "node")}
+        return prefixed("block", self._block.state()) | learned
 
-    def with_slots(self, slots: Slots) -> Slots:
+    def with_state(self, slots: SavedArrays) -> SavedArrays:
         """A scan's state, together with this one's."""
-        return prefixed(self._identity, slots | prefixed("whitening", self._slots()))
+        return prefixed(self._identity, slots | prefixed("whitening", self._state()))

@@ -10,21 +10,22 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.polynomial.chebyshev import chebval, chebvander
 
-from topowatch.arrays import Floats, Ints
-from topowatch.network import Network
-from topowatch.scan import Cover
-from topowatch.state import Slot, Slots, prefixed
+from topowatch.contract.scan import Cover
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.quadratic import Law
+from topowatch.numerics.saved import Saved, SavedArrays, prefixed
+from topowatch.numerics.windows.block import Block
+from topowatch.numerics.windows.layout import LARGE
 from topowatch.subgraph.filters.gaps import solve
-from topowatch.subgraph.filters.series import Series
+from topowatch.subgraph.filters.series import ChebyshevSeries
 from topowatch.subgraph.filters.spectrum import spectrum_of
-from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
-from topowatch.subgraph.suspects.change import Change, chosen_shift
+from topowatch.subgraph.limits import SUBGRAPH_BLOCK
+from topowatch.subgraph.options import SubgraphScan
+from topowatch.subgraph.suspects.change import Change
 from topowatch.subgraph.suspects.forms import Form, low_rank_form
 from topowatch.subgraph.whitening.attendance import Attendance
 from topowatch.subgraph.whitening.blocks import FIRST_LESSONS, MEMORY, Whitening, erase
-from topowatch.thresholds.quadratic import Law
-from topowatch.windows.block import Block
-from topowatch.windows.layout import LARGE
 
 _TERMS = 4
 
@@ -49,9 +50,9 @@ def most_likely_inverse(moments: Floats, basis: Floats, counts: Floats, start: F
 
 class EstimatedWhitening(Whitening):
     def __init__(self, network: Network, options: SubgraphScan) -> None:
-        self._shift = shift = chosen_shift(network, options)
+        self._shift = shift = options.chosen_shift(network)
         super().__init__(network, options, shift.name)
-        self._series, self._attendance = Series(shift.matrix, shift.bounds), Attendance(network)
+        self._series, self._attendance = ChebyshevSeries(shift.matrix, shift.bounds), Attendance(network)
         values, self._counts = spectrum_of(self._series.matrix)
         self._basis = chebvander(values, _TERMS - 1)
         self._inverse, self._moments = np.eye(_TERMS)[0], np.zeros((_TERMS, _TERMS))
@@ -125,7 +126,7 @@ class EstimatedWhitening(Whitening):
             self._forms = self._formed.tobytes(), forms
         return self._forms[1]
 
-    def _slots(self) -> Slots:
+    def _state(self) -> SavedArrays:
         arrays = {"inverse": self._inverse, "moments": self._moments, "bounds": self._bounds, "formed": self._formed}
-        own = {name: Slot(array) for name, array in arrays.items()}
-        return super()._slots() | own | prefixed("attendance", self._attendance.slots())
+        own = {name: Saved(array) for name, array in arrays.items()}
+        return super()._state() | own | prefixed("attendance", self._attendance.state())

@@ -5,26 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from topowatch.arrays import Floats
-from topowatch.network import Network
-from topowatch.scan import Cover
+from topowatch.contract.scan import Cover
+from topowatch.graph.lookup import find_nodes
+from topowatch.graph.network import Network
+from topowatch.numerics.arrays import Floats
+from topowatch.numerics.quadratic import Law
 from topowatch.subgraph.filters.gaps import fill_gaps
-from topowatch.subgraph.filters.model import Model
+from topowatch.subgraph.filters.model import FilterModel
 from topowatch.subgraph.filters.spectrum import extent
-from topowatch.subgraph.options import SUBGRAPH_BLOCK, SubgraphScan
-from topowatch.subgraph.pairs import find_nodes
-from topowatch.subgraph.suspects.change import Change, chosen_shift
+from topowatch.subgraph.limits import SUBGRAPH_BLOCK
+from topowatch.subgraph.options import SubgraphScan
+from topowatch.subgraph.suspects.change import Change
 from topowatch.subgraph.suspects.forms import Form, known_form
 from topowatch.subgraph.whitening.blocks import FIRST_LESSONS, Whitening, pack, unpack
-from topowatch.thresholds.quadratic import Law
 
 
 class GivenWhitening(Whitening):
     def __init__(self, network: Network, options: SubgraphScan, taps: Sequence[float], learned: bool) -> None:
-        shift = chosen_shift(network, options)
+        shift = options.chosen_shift(network)
         super().__init__(network, options, shift.name)
         self._learned = learned
-        self._model = model = Model(shift.matrix, taps, find_nodes(network, options.sensors))
+        self._model = model = FilterModel(shift.matrix, taps, find_nodes(network, options.sensors))
         self.observed = network.mask(model.observed)
         self.changes = [Change(shift, suspect) for suspect in options.suspects]
         self._forms = [known_form(change, model, trim=True) for change in self.changes]

@@ -1,0 +1,129 @@
+"""A scan's thresholds: the Bonferroni floor, raised when the stream's own history contradicts it."""
+
+from collections.abc import Callable, Sequence
+from math import gcd
+from zlib import crc32
+
+import numpy as np
+
+from topowatch.budget.tail_fit import contradicts, fitted_thresholds
+from topowatch.contract.scan import Test
+from topowatch.numerics.arrays import Floats
+from topowatch.numerics.saved import Saved, SavedArrays
+
+_BIN = 32
+_BINS = 256
+_HELD_BACK = 4
+"""The newest bins wait, so that the rise of an incident can be taken out once it has fired."""
+_LEAST_BINS = 8
+_FILLED, _WIDTH, _OPEN, _SEEN = range(4)
+
+
+def bonferroni(tests: Sequence[Test], rate: float) -> Floats:
+    """The evidence at which the tests together fire at most `rate` times a tick under the null."""
+    return np.array([-np.log(min(rate * test.share * test.stride, 0.5)) for test in tests])
+
+
+class Thresholds:
+    """`levels` holds each test's threshold; it is infinite while the test has too little history.
+
+    The history is each test's maximum per bin of ticks. Bins merge in pairs until it spans eight budgets.
+    """
+
+    def __init__(self, tests: Sequence[Test], rate: float, sliding: bool, wild: Callable[[], bool]) -> None:
+        self._wild = wild
+        self._bin = max(_BIN, gcd(*(test.stride for test in tests)))
+        # Slow drift disturbs long windows most, and their alarms last longest.
+        self._caution = np.array([test.caution + 1.5 * np.log(max(test.window / 96, 1)) for test in tests])
+        self.floors, self._rate, self._sliding = bonferroni(tests, rate), rate, sliding
+        self.levels = np.full(len(tests), np.inf) if sliding else self.floors
+        # With other tests configured, a saved history is not found and a new one is learned.
+        self._identity = f"{crc32(' '.join(test.name for test in tests).encode()):08x}"
+        self._needed = np.array(
+            [max(_LEAST_BINS, 2 * test.window // _BIN) * _BIN // max(test.stride, _BIN) for test in tests]
+        )
+        self._recent = np.full((_HELD_BACK + 1, len(tests)), np.nan, np.float32)
+        self._history = np.full((_BINS + 1, len(tests)), np.nan, np.float32)
+        self._bins_seen = np.zeros(len(tests), np.int64)
+        self._counters = np.array([0, 1, 0, 0])
+        self._fitted_floors = self.floors.copy()
+        self._spent = np.zeros(2)
+        """Alarms raised and alarms budgeted, both fading over a few budgets."""
+
+    def record(self, evidence: Floats) -> None:
+        if self._sliding:
+            np.fmax(self._recent[-1], evidence, out=self._recent[-1])
+
+    def count_alarm(self, test: int, evidence: float) -> None:
+        """Charge an alarm that has ended to the budget. Its evidence, unless NaN, becomes history."""
+        self._recent[-1, test] = np.fmax(self._recent[-1, test], evidence)
+        self._spent[0] += 1
+        self._refit()
+
+    def forget(self, ticks: int) -> None:
+        """Take the rise of an incident out of the history: what is held back, and whole bins before that."""
+        self._recent[:] = np.nan
+        filled, width = self._counters[:_OPEN].tolist()
+        bins = min((ticks // self._bin - _HELD_BACK) // width, filled - 2 * _LEAST_BINS)
+        if bins > 0:
+            self._history[filled - bins :] = np.nan
+            self._counters[:_SEEN] = filled - bins, width, 0
+
+    def advance(self, tick: int) -> None:
+        """Close a bin if one ends before `tick`. Bins without data do not count as history."""
+        if tick % self._bin or not self._sliding or not (seen := self._recent[-1] == self._recent[-1]).any():
+            return
+        self._bins_seen += seen
+        self._spent[1] += self._bin * self._rate
+        self._spent *= np.exp(-self._bin * self._rate / 4)
+        self._archive(self._recent[0])
+        self._recent[:-1], self._recent[-1] = self._recent[1:], np.nan
+        self._counters[_SEEN] += 1
+        bins = int(self._counters[_SEEN])
+        if bins % min(bins // 16 + 1, 16) == 0:
+            self._refit()
+
+    def _archive(self, maxima: Floats) -> None:
+        if np.isnan(maxima).all():
+            return
+        history, (filled, width, opened, _) = self._history, self._counters.tolist()
+        np.fmax(history[filled], maxima, out=history[filled])
+        if (opened := opened + 1) >= width:
+            filled, opened = filled + 1, 0
+        if filled == _BINS:
+            if _BINS * width * self._bin * self._rate < 8:
+                filled, width = _BINS // 2, 2 * width
+                history[:filled] = np.fmax(history[0:_BINS:2], history[1:_BINS:2])
+            else:
+                filled -= 1
+                history[:filled] = history[1:_BINS]
+            history[filled:] = np.nan
+        self._counters[:_SEEN] = filled, width, opened
+
+    def restored(self) -> None:
+        """Saved levels hold, unless the budget has changed since."""
+        if (self._fitted_floors != self.floors).any():
+            self._fitted_floors[:] = self.floors
+            self._refit()
+
+    def _refit(self) -> None:
+        if not self._sliding:
+            return
+        filled, width, opened, _ = self._counters.tolist()
+        history = self._history[: filled + bool(opened)]
+        if filled < _LEAST_BINS:
+            history = np.concatenate([history, self._recent[:-1]])
+        levels, overspent = self.floors, max((self._spent[0] + 1) / (self._spent[1] + 1), 1)
+        known = not np.isnan(history).all()
+        if known and (self._wild() or contradicts(history, self.floors, width * self._bin, self._rate)):
+            levels = np.fmax(
+                levels, fitted_thresholds(history, width * self._bin, self._rate, overspent, self._caution)
+            )
+        self.levels[:] = np.where(self._bins_seen >= self._needed, levels, np.inf)
+
+    def state(self) -> SavedArrays:
+        if not self._sliding:
+            return {}
+        arrays = {"counters": self._counters, "history": self._history, "recent": self._recent, "spent": self._spent}
+        arrays |= {"bins_seen": self._bins_seen, "levels": self.levels, "floors": self._fitted_floors}
+        return {f"{self._identity}.{name}": Saved(array) for name, array in arrays.items()}

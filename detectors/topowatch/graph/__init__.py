@@ -1,0 +1,1 @@
+"""Nodes and links as arrays, and their lookup by name."""

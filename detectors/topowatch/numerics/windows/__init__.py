@@ -1,0 +1,1 @@
+"""Sliding sums of node energies and pair products."""

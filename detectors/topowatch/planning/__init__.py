@@ -1,0 +1,1 @@
+"""Forecasts of how soon the path tests will see an incident."""

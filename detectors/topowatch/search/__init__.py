@@ -1,0 +1,1 @@
+"""The search for the best path in a class of paths, shared by the path and shift detectors."""

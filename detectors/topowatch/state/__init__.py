@@ -1,0 +1,1 @@
+"""A monitor's state as named arrays: saving, strict restoring, and migrations."""

@@ -1,1 +1,0 @@
-"""Sliding windows of node energies and pair correlations, shared by the detectors."""

@@ -1,0 +1,79 @@
+import networkx as nx
+import numpy as np
+import pytest
+from scipy import stats
+
+from support.planting import noise
+from topowatch.contract.scan import Cover
+from topowatch.correlation.pairs import Correlations
+from topowatch.correlation.scoring import normal_score
+from topowatch.graph.network import Network
+from topowatch.numerics.windows.block import Block
+from topowatch.numerics.windows.sums import Pairs, WindowSums
+
+
+def links_of(graph):
+    network = Network(graph)
+    return Pairs("links", network.keys, network.first, network.second)
+
+
+def blocks(signal, ticks, rows=8):
+    block = Block(signal.shape[1], ticks)
+    for tick in range(rows, len(signal) + 1, rows):
+        if block.fill(signal[tick - rows : tick].astype(np.float32), tick):
+            yield block, tick
+
+
+@pytest.mark.parametrize(("ticks", "rows"), [(8, 8), (8, 1), (32, 8)])
+def test_window_sums_equal_the_dense_formula_also_after_a_spike(ticks, rows):
+    pairs, signal = links_of(nx.gnm_random_graph(600, 1300, seed=0)), noise(2688, 600)
+    signal[np.random.default_rng(1).random(signal.shape) < 0.1] = np.nan
+    signal[100] = 1e8
+    sums = WindowSums(600, pairs, ticks, [32, 96, 128, 256, 2048])
+    for block, tick in blocks(signal, ticks, rows):
+        sums.add(block, tick)
+    found = [*sums.correlations([32, 96, 128], tick), *sums.correlations([256], tick), *sums.correlations([2048], tick)]
+    for window, (correlation, together, either) in zip([32, 96, 128, 256, 2048], found, strict=True):
+        values, present = np.nan_to_num(signal[-window:]), 1.0 * np.isfinite(signal[-window:])
+        products, counts, at = values.T @ values, present.T @ present, (pairs.first, pairs.second)
+        norms = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+        np.testing.assert_allclose(correlation, (products / norms)[at], atol=1e-5)
+        np.testing.assert_array_equal(together, counts[at])
+        np.testing.assert_allclose(either**2, np.outer(counts.diagonal(), counts.diagonal())[at], rtol=1e-5)
+        np.testing.assert_allclose(sums.energies(window, tick), [products.diagonal(), counts.diagonal()], rtol=1e-5)
+
+
+@pytest.mark.parametrize("window", [16, 64, 512])
+def test_the_normal_score_never_overstates_the_exact_law_and_stays_close(window):
+    correlations = np.linspace(0.01, min(0.99, 9 / np.sqrt(window)), 50)
+    exact = stats.norm.isf(stats.t.sf(correlations * np.sqrt((window - 1) / (1 - correlations**2)), window - 1))
+    ours = np.array([normal_score(np.float32(r), np.float32(window - 1.5)) for r in correlations])
+    assert (ours <= exact * (1 + 1e-5)).all()
+    np.testing.assert_allclose(ours[correlations < 0.9], exact[correlations < 0.9], rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("learned", "usual", "missing"), [(False, 0, 0), (False, 0, 0.3), (True, 0, 0), (True, 0.6, 0.1)]
+)
+def test_scores_are_standard_normal_when_nothing_changes(learned, usual, missing):
+    signal, pairs = noise(4096, 1000), links_of(nx.Graph((n, n + 1) for n in range(0, 1000, 2)))
+    signal[:, 1::2] = usual * signal[:, ::2] + np.sqrt(1 - usual**2) * signal[:, 1::2]
+    signal[np.random.default_rng(1).random(signal.shape) < missing] = np.nan
+    correlations, scores = Correlations(1000, pairs, 8, [64], learned, 0, None), []
+    for block, tick in blocks(signal, 8):
+        correlations.add(block, Cover([], tick))
+        if tick > 1000 and tick % 64 == 0:
+            scores.append(correlations.scores[64].copy())
+    scores = np.concatenate(scores)
+    assert abs(np.nanmean(scores)) < 0.1
+    assert np.nanstd(scores) == pytest.approx(1, abs=0.04)
+    assert np.mean(np.abs(scores) > 3) < 1.5 * 2 * stats.norm.sf(3)
+
+
+def test_a_window_that_overlaps_what_was_learned_keeps_its_spread_as_history_grows():
+    pairs = links_of(nx.cycle_graph(1900))
+    correlations = Correlations(1900, pairs, 8, [512], True, 0, None)
+    for block, tick in blocks(noise(3072, 1900), 8):
+        correlations.add(block, Cover([], tick))
+        if tick > 1000 and tick % 512 == 0:
+            assert 0.85 < np.nanstd(correlations.scores[512]) < 1.05
