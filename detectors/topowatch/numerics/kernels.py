@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,22 +19,32 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
-def _cache_directory() -> str:
-    """numba misses an edit to a callee in another file, so the directory is named after all kernel sources."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"numba" in source or b".kernels" in source))
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^from topowatch\.([\w.]+) import", re.MULTILINE)
+
+
+def sources_of(module: Path) -> dict[Path, bytes]:
+    """A module's source, and that of all the package's modules that it imports, directly or not."""
+    sources: dict[Path, bytes] = {}
+    waiting = [module]
+    while waiting:
+        if (path := waiting.pop()) not in sources:
+            sources[path] = path.read_bytes()
+            waiting += [_PACKAGE / f"{name.decode().replace('.', '/')}.py" for name in _IMPORT.findall(sources[path])]
+    return sources
+
+
+@cache
+def _cache_directory(module: Path) -> str:
+    """numba misses an edit to a callee or a constant in another file, so the name is a hash of all that is in reach."""
+    digest = hashlib.sha256(b"".join(sources_of(module).values())).hexdigest()[:16]
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.path.join(
-        os.environ.get("NUMBA_CACHE_DIR") or os.path.join(user_cache, "topowatch"), digest.hexdigest()[:16]
-    )
-
-
-_CACHE = _cache_directory()
+    return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or os.path.join(user_cache, "topowatch"), digest)
 
 
 def _compile(function: Function, **options: object) -> Function:
     # numba reads the setting as it decorates; other users of numba in this process keep theirs.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_directory(Path(function.__code__.co_filename))
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
     finally:

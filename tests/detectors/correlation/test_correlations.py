@@ -24,7 +24,7 @@ def blocks(signal, ticks, rows=8):
             yield block, tick
 
 
-@pytest.mark.parametrize(("ticks", "rows"), [(8, 8), (8, 1), (32, 8)])
+@pytest.mark.parametrize(("ticks", "rows"), [(8, 8), (8, 1), (32, 8), (32, 16)])
 def test_window_sums_equal_the_dense_formula_also_after_a_spike(ticks, rows):
     pairs, signal = links_of(nx.gnm_random_graph(600, 1300, seed=0)), noise(2688, 600)
     signal[np.random.default_rng(1).random(signal.shape) < 0.1] = np.nan
@@ -41,6 +41,28 @@ def test_window_sums_equal_the_dense_formula_also_after_a_spike(ticks, rows):
         np.testing.assert_array_equal(together, counts[at])
         np.testing.assert_allclose(either**2, np.outer(counts.diagonal(), counts.diagonal())[at], rtol=1e-5)
         np.testing.assert_allclose(sums.energies(window, tick), [products.diagonal(), counts.diagonal()], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("ticks", "rows"), [(16, 8), (16, 16), (24, 8), (24, 3)])
+def test_other_block_sizes_give_the_dense_formula_too(ticks, rows):
+    pairs, signal = links_of(nx.cycle_graph(301)), noise(8 * ticks, 301)
+    sums = WindowSums(301, pairs, ticks, [4 * ticks])
+    for block, tick in blocks(signal, ticks, rows):
+        sums.add(block, tick)
+    values = signal[-4 * ticks :] / np.linalg.norm(signal[-4 * ticks :], axis=0)
+    expected = (values.T @ values)[pairs.first, pairs.second]
+    np.testing.assert_allclose(sums.correlations([4 * ticks], tick)[0, 0], expected, atol=1e-5)
+
+
+def test_sizes_that_a_kernel_would_overrun_are_refused():
+    for ticks in (4, 12, 64):
+        with pytest.raises(ValueError, match="multiple of 8"):
+            Block(10, ticks)
+    for shape, tick in (((16, 10), 16), ((8, 10), 12), ((8, 9), 8)):
+        with pytest.raises(ValueError, match="do not fit"):
+            Block(10, 8).fill(np.zeros(shape, np.float32), tick)
+    with pytest.raises(ValueError, match="counted in bytes"):
+        WindowSums(10, links_of(nx.cycle_graph(10)), 16, [2048])
 
 
 @pytest.mark.parametrize("window", [16, 64, 512])

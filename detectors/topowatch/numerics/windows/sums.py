@@ -13,11 +13,14 @@ from topowatch.numerics.arrays import Array, Floats, Ints, aligned
 from topowatch.numerics.kernels import inline, kernel, scratch
 from topowatch.numerics.saved import Saved, SavedArrays
 from topowatch.numerics.simd import load, prefetch, store, total
-from topowatch.numerics.windows.block import Block
+from topowatch.numerics.windows.block import LANE, Block
 from topowatch.numerics.windows.layout import COARSER, block_for
 
 _CHUNK = 512
+"""Columns that are summed at once, so that the running sums stay in the first-level cache."""
 _AHEAD = 32
+"""How many pairs ahead a node's values are prefetched."""
+_WIDE = 4 * LANE
 
 
 class Pairs(NamedTuple):
@@ -51,9 +54,16 @@ def _bits(word: np.uint32) -> np.uint32:
 
 @inline
 def _dot(values: Floats, a: int, b: int) -> np.float32:
-    if values.shape[1] == 8:
-        return np.float32(total(load(values, a * 8, 8) * load(values, b * 8, 8)))
-    return np.float32(total(load(values, a * 32, 32) * load(values, b * 32, 32)))
+    width = values.shape[1]
+    # The two widths in use are unrolled; the loop is right for any other.
+    if width == LANE:
+        return np.float32(total(load(values, a * LANE, LANE) * load(values, b * LANE, LANE)))
+    if width == _WIDE:
+        return np.float32(total(load(values, a * _WIDE, _WIDE) * load(values, b * _WIDE, _WIDE)))
+    product = np.float32(0)
+    for tick in range(0, width, LANE):
+        product += total(load(values, a * width + tick, LANE) * load(values, b * width + tick, LANE))
+    return product
 
 
 @kernel
@@ -90,10 +100,11 @@ def _add_rows(ring: Floats | Ints, start: int, stop: int, column: int, into: Flo
 
 @kernel
 def _coarsen(fine: Array, stop: int, into: Array) -> None:
-    depth = len(fine)
-    a, b, c, d = fine[(stop - 4) % depth], fine[(stop - 3) % depth], fine[(stop - 2) % depth], fine[(stop - 1) % depth]
-    for index in range(len(into)):
-        into[index] = a[index] + b[index] + c[index] + d[index]
+    into[:] = 0
+    for block in range(stop - COARSER, stop):
+        row = fine[block % len(fine)]
+        for index in range(len(into)):
+            into[index] += row[index]
 
 
 @kernel
@@ -158,6 +169,8 @@ class WindowSums:
             rows[ticks] = max(rows.get(ticks, 0), window // ticks)
             while (ticks := ticks // COARSER) >= block:
                 rows[ticks] = max(rows.get(ticks, 0), COARSER)
+        if max(rows) > np.iinfo(np.uint8).max:
+            raise ValueError(f"ticks are counted in bytes, so no ring can have blocks of {max(rows)} ticks")
         count = len(pairs.keys)
         self.rings = {
             ticks: Ring(
