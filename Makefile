@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/topowatch demo
 
 test: .venv/.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 broker: .venv/.installed
 	@PYTHONPATH=tests $(BIN)/python -m support.broker

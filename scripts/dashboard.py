@@ -45,14 +45,14 @@ def override(matcher, option, properties):
 
 def open_alarms():
     query = f"""label_replace(
-  max by (instance, status_page, stream, detector, id, nodes) (
+  max by (instance, status_page, stream, id, severity, kind, at, summary) (
     topowatch_alarm_info{{{STREAM}}} and on (instance, stream, id) topowatch_alarm_open == 1
   ), "address", "http://$1", "instance", "(.+)")"""
     query = f'label_replace({query}, "address", "$1", "status_page", "(.+)")'
     url = "${__data.fields.address:raw}/?stream=${__data.fields.stream:percentencode}&alarm=${__data.fields.id}"
     link = {"title": "Open on the status page", "url": url, "targetBlank": True}
     overrides = [
-        override("byName", "nodes", {"links": [link]}),
+        override("byName", "summary", {"links": [link]}),
         override("byRegexp", "/^(Time|Value|address|instance|status_page)$/", {"custom.hidden": True}),
     ]
     return panel("table", "Open alarms", 12, 11, [table_of(query)], {"noValue": "No open alarms"}, overrides)

@@ -3,21 +3,21 @@ rule_files: [alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: an alarm fires at its first scrape and names its nodes and page
+  - name: an alarm fires at its first scrape with its own summary and page
     interval: 1m
     input_series:
-      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", stream="core & edge", detector="path", id="1f", nodes="ams, <b>, {{fra}}"}
+      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", stream="core & edge", detector="path", id="1f", kind="correlation", severity="warning", at="ams", nodes="ams, fra", summary="ams, <b> and {{fra}} move against each other."}
         values: _ 1 stale
-      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", status_page="https://noc.example.org/tw", stream="core", detector="subgraph", id="2e", nodes="ams, par"}
+      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", status_page="https://noc.example.org/tw", stream="core", detector="subgraph", id="2e", kind="coupling", severity="warning", at="ams, par", nodes="ams, par", summary="A link has appeared."}
         values: _ 1 stale
     alert_rule_test:
       - {eval_time: 0m, alertname: TopowatchPathAlarm, exp_alerts: []}
       - eval_time: 1m
         alertname: TopowatchPathAlarm
         exp_alerts:
-          - exp_labels: {severity: warning, stream: core & edge, detector: path, id: 1f, nodes: "ams, <b>, {{fra}}"}
+          - exp_labels: {severity: warning, stream: core & edge, detector: path, id: 1f, kind: correlation, at: ams, nodes: "ams, fra"}
             exp_annotations:
-              summary: "core & edge: ams, <b>, {{fra}} have started to move together"
+              summary: "core & edge: ams, <b> and {{fra}} move against each other."
               link: http://a:9477/?stream=core+%26+edge&alarm=1f
               runbook: >-
                 Open the link and compare the nodes' signals. Look for what they share: a large or rerouted flow, a
@@ -25,9 +25,9 @@ tests:
       - eval_time: 1m
         alertname: TopowatchSubgraphAlarm
         exp_alerts:
-          - exp_labels: {severity: warning, stream: core, detector: subgraph, id: 2e, nodes: "ams, par"}
+          - exp_labels: {severity: warning, stream: core, detector: subgraph, id: 2e, kind: coupling, at: "ams, par", nodes: "ams, par"}
             exp_annotations:
-              summary: "core: the way ams, par depend on each other has changed"
+              summary: "core: A link has appeared."
               link: https://noc.example.org/tw/?stream=core&alarm=2e
               runbook: >-
                 Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new
@@ -37,9 +37,9 @@ tests:
   - name: an open alarm stays one unbroken alert through a restart and a move between replicas
     interval: 1m
     input_series:
-      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", stream="core", detector="path", id="1f", nodes="ams, fra"}
+      - series: topowatch_alarm_info{job="topowatch", instance="a:9477", stream="core", detector="path", id="1f", kind="correlation", nodes="ams, fra"}
         values: 1 1 stale _ _ 1 1 stale
-      - series: topowatch_alarm_info{job="topowatch", instance="b:9477", stream="core", detector="path", id="1f", nodes="ams, fra"}
+      - series: topowatch_alarm_info{job="topowatch", instance="b:9477", stream="core", detector="path", id="1f", kind="correlation", nodes="ams, fra"}
         values: _ _ _ _ _ _ 1 1 1 1 1 1 1
     promql_expr_test:
       - eval_time: 12m
@@ -91,6 +91,12 @@ tests:
       - {series: 'topowatch_stream_learning{stream="stuck"}', values: 0x40}
       - {series: 'topowatch_period_seconds{stream="stuck"}', values: 10x40}
       - {series: 'topowatch_snapshot_age_seconds{stream="stuck"}', values: 5x40}
+      - {series: 'topowatch_stream_ready{stream="one-eyed"}', values: 0x40}
+      - {series: 'topowatch_stream_learning{stream="one-eyed"}', values: 0x40}
+      - {series: 'topowatch_period_seconds{stream="one-eyed"}', values: 10x40}
+      - {series: 'topowatch_snapshot_age_seconds{stream="one-eyed"}', values: 5x40}
+      - {series: 'topowatch_detector_blind{stream="one-eyed", detector="path"}', values: 1x40}
+      - {series: 'topowatch_detector_blind{stream="one-eyed", detector="shift"}', values: 0x40}
       - {series: 'topowatch_stream_failed{stream="broken"}', values: 1x40}
       - {series: 'topowatch_missing_ratio{stream="patchy"}', values: 0.3x33 stale _ 0.3x4}
       - {series: 'topowatch_unknown_samples_total{stream="renamed"}', values: 0+6x40}
@@ -111,6 +117,7 @@ tests:
           - {labels: '{alertname="TopowatchNoData", stream="silent"}', value: 1}
           - {labels: '{alertname="TopowatchStreamFailed", stream="broken"}', value: 1}
           - {labels: '{alertname="TopowatchNotReady", stream="stuck"}', value: 1}
+          - {labels: '{alertname="TopowatchDetectorBlind", stream="one-eyed"}', value: 1}
           - {labels: '{alertname="TopowatchLowCoverage", stream="patchy"}', value: 1}
           - {labels: '{alertname="TopowatchUnknownNodes", stream="renamed"}', value: 1}
           - {labels: '{alertname="TopowatchRejectedRecords", stream="garbled"}', value: 1}

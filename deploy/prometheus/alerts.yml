@@ -8,37 +8,62 @@ groups:
       # max_over_time bridges a restart or a missed scrape, which would otherwise page again. An alarm is
       # known by its id alone: the address of the replica that holds it reaches the link, but is then
       # blanked, so that a move to another replica does not page again either.
-      - alert: TopowatchPathAlarm
+      - alert: TopowatchSurge
         expr: |-
-          topk by (stream, id) (1,
-            max by (instance, status_page, stream, detector, id, nodes) (
-              topowatch_alarm_info{detector!~"subgraph|suspect.*"}
-              or on (stream, id) max_over_time(topowatch_alarm_info{detector!~"subgraph|suspect.*"}[5m])
-            )
-          ) > 0
-        labels: &alarm_labels
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (
+            topowatch_alarm_info{kind="surge"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="surge"}[5m])
+          )) > 0
+        labels: &warning
           severity: warning
           instance: ""
           status_page: ""
+          summary: ""
         annotations:
-          summary: "{{ .Labels.stream }}: {{ .Labels.nodes }} have started to move together"
+          summary: &alarm_summary "{{ .Labels.stream }}: {{ .Labels.summary }}"
           link: &alarm_link >-
             {{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream }}&alarm={{ urlquery .Labels.id }}
+          runbook: >-
+            Find where the rise begins: a new or rerouted flow, a flood, a batch job, or a slow dependency. A job
+            that comes at the same time each day or week stops paging from its third run. If it was planned, mute it.
+
+      - alert: TopowatchDrop
+        expr: |-
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (
+            topowatch_alarm_info{kind="drop"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="drop"}[5m])
+          )) > 0
+        labels: *warning
+        annotations:
+          summary: *alarm_summary
+          link: *alarm_link
+          runbook: >-
+            Check whether the load has moved or is gone: the alarm lists what rose at the same time. If nothing
+            did, look upstream for a failed source, a withdrawn route or a filter. If it was planned, mute it.
+
+      - alert: TopowatchPathAlarm
+        expr: |-
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (
+            topowatch_alarm_info{kind="correlation"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="correlation"}[5m])
+          )) > 0
+        labels: *warning
+        annotations:
+          summary: *alarm_summary
+          link: *alarm_link
           runbook: >-
             Open the link and compare the nodes' signals. Look for what they share: a large or rerouted flow, a
             loop, a flood, or a common power feed or line card. If the work was planned, mute the nodes in the config.
 
       - alert: TopowatchSubgraphAlarm
         expr: |-
-          topk by (stream, id) (1,
-            max by (instance, status_page, stream, detector, id, nodes) (
-              topowatch_alarm_info{detector=~"subgraph|suspect.*"}
-              or on (stream, id) max_over_time(topowatch_alarm_info{detector=~"subgraph|suspect.*"}[5m])
-            )
-          ) > 0
-        labels: *alarm_labels
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (
+            topowatch_alarm_info{kind="coupling"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="coupling"}[5m])
+          )) > 0
+        labels: *warning
         annotations:
-          summary: "{{ .Labels.stream }}: the way {{ .Labels.nodes }} depend on each other has changed"
+          summary: *alarm_summary
           link: *alarm_link
           runbook: >-
             Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new
@@ -91,19 +116,31 @@ groups:
             The status page and the log give the error. Other streams go on, and this one is retried. If its
             stored state is at fault, start once with `--reset-state STREAM`.
 
-      # Learning is expected, and lasts days on a slow stream. Silence has its own alert.
+      # Learning is expected, and lasts days on a slow stream. Silence and blindness have their own alerts.
       - alert: TopowatchNotReady
         expr: |-
-          topowatch_stream_ready + topowatch_stream_learning
-            + (topowatch_snapshot_age_seconds - 3 * topowatch_period_seconds > bool 120) < 1
+          (topowatch_stream_ready + topowatch_stream_learning
+            + (topowatch_snapshot_age_seconds - 3 * topowatch_period_seconds > bool 120)
+            unless on (stream) topowatch_detector_blind == 1) < 1
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "{{ .Labels.stream }}: data is arriving, but no alarm can be raised"
           link: *stream_link
           runbook: >-
-            The status page gives the reason, such as too few nodes with usable values, or a backlog that is
-            still being read. Nothing is detected until it has passed.
+            The status page gives the reason, such as a backlog that is still being read. Nothing is detected
+            until it has passed.
+
+      - alert: TopowatchDetectorBlind
+        expr: last_over_time(topowatch_detector_blind[5m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.stream }}: the {{ .Labels.detector }} detector cannot see"
+          link: *stream_link
+          runbook: >-
+            The status page gives the reason, such as that no two neighbours both report. Mend the collection of
+            the silent nodes. If the data can never suit this detector, leave it out of the stream's `detectors`.
 
       # This one can last for days, so it too is carried across a restart.
       - alert: TopowatchLowCoverage
@@ -111,7 +148,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ .Labels.stream }}: over a fifth of the nodes have no usable value"
+          summary: "{{ .Labels.stream }}: over a fifth of the nodes send no value"
           link: *stream_link
           runbook: >-
             Incidents on those nodes go unseen. `topowatch check CONFIG --sample 1000` lists the nodes that get

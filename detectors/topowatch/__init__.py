@@ -2,21 +2,24 @@
 
 from typing import TYPE_CHECKING
 
-from topowatch.alarm import Alarm, Reading, Status
-from topowatch.options import LikelihoodRatio, LongestRun, Mute, PairCount, PathScan, SubgraphScan, Suspect
+from topowatch.alarm import Alarm, Effect, Readiness, Reading, Status
+from topowatch.options import LikelihoodRatio, LongestRun, Mute, PairCount, PathScan, ShiftScan, SubgraphScan, Suspect
 
 if TYPE_CHECKING:
     from topowatch.monitor import Monitor
 
 __all__ = [
     "Alarm",
+    "Effect",
     "LikelihoodRatio",
     "LongestRun",
     "Monitor",
     "Mute",
     "PairCount",
     "PathScan",
+    "Readiness",
     "Reading",
+    "ShiftScan",
     "Status",
     "SubgraphScan",
     "Suspect",

@@ -1,10 +1,26 @@
 """What a monitor reports: alarms as they start and end, and how it is doing."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
-Ending = Literal["recovered", "new normal", "muted", "no data", "reconfigured"]
+Kind = Literal["surge", "drop", "correlation", "coupling"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+Severity = Literal["warning", "critical"]
+Ending = Literal["recovered", "new normal", "superseded", "muted", "no data", "reconfigured"]
+Sight = Literal["watching", "learning", "idle", "blind"]
+"""An idle detector has data in which nothing varies, so that there is nothing for it to find."""
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """One of the changes that an alarm explains, in the signal's own units."""
+
+    name: str
+    before: float
+    now: float
+    measure: Literal["level", "swing"] = "level"
+    """A swing is the mean change from one tick to the next."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +30,7 @@ class Alarm:
     id: str
     state: Literal["firing", "resolved"]
     detector: str
+    """The one whose test passed its threshold."""
     tick: int
     """The zero-based row at which this was decided."""
     since: int
@@ -28,6 +45,14 @@ class Alarm:
     summary: str
     ending: Ending | None = None
     """Why a resolved alarm ended."""
+    kind: Kind = field(kw_only=True)
+    at: tuple[Hashable, ...] = field(kw_only=True)
+    """Where the cause is."""
+    severity: Severity = field(kw_only=True)
+    effects: tuple[Effect, ...] = field(kw_only=True)
+    """The largest first."""
+    detail: str = field(kw_only=True)
+    """The statistics behind the summary."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,18 +64,31 @@ class Reading:
 
 
 @dataclass(frozen=True, slots=True)
+class Readiness:
+    """Whether one detector could raise an alarm now, and if not, why."""
+
+    sight: Sight
+    reason: str = ""
+
+    @property
+    def ready(self) -> bool:
+        return self.sight in ("watching", "idle")
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
-    """Whether a monitor could raise an alarm now, and if not, why."""
+    """Whether all of a monitor's detectors could raise an alarm now, and if not, why."""
 
     ready: bool
     reason: str
     """Empty when ready."""
     learned_ticks: int
     missing_share: float
-    """The share of nodes without a usable value over the last few ticks."""
+    """The share of nodes, of those that are not muted, for which no value came in the last few ticks."""
     readings: Mapping[str, Reading]
     """One for each detector, by name."""
     warm_up_ticks: int = 0
     """The learned ticks by which a stream with enough data is ready."""
     capped: tuple[str, ...] = ()
     """Detectors whose last search hit its cap on work, and may have missed something."""
+    detectors: Mapping[str, Readiness] = field(default_factory=dict)

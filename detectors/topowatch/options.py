@@ -8,26 +8,36 @@ from msgspec import Struct
 from topowatch.contract.options import Options
 from topowatch.graph.network import Network
 from topowatch.path.options import LikelihoodRatio, LongestRun, PairCount, PathScan
+from topowatch.shift.options import ShiftScan
 from topowatch.subgraph.hypothesis import Suspect
 from topowatch.subgraph.options import SubgraphScan
 
 if TYPE_CHECKING:
     import networkx as nx
 
-__all__ = ["LikelihoodRatio", "LongestRun", "Options", "PairCount", "PathScan", "SubgraphScan", "Suspect"]
+__all__ = ["LikelihoodRatio", "LongestRun", "Options", "PairCount", "PathScan", "ShiftScan", "SubgraphScan", "Suspect"]
 
-DetectorOptions = PathScan | PairCount | LongestRun | LikelihoodRatio | SubgraphScan
-DEFAULT_DETECTORS = ("path", "subgraph")
+DetectorOptions = ShiftScan | PathScan | PairCount | LongestRun | LikelihoodRatio | SubgraphScan
+DEFAULT_DETECTORS = ("shift", "path", "subgraph")
 BASELINES = ("learned", "standard-normal")
 
 
 class Mute(Struct, frozen=True, kw_only=True):
-    """Nodes and links that neither alarm nor train, from row `start` up to row `stop`."""
+    """Nodes and links that neither alarm nor train, from row `start` up to row `stop`.
+
+    With `every`, the same again after each so many rows.
+    """
 
     nodes: Sequence[Any] = ()
     links: Sequence[tuple[Any, Any]] = ()
     start: int | None = None
     stop: int | None = None
+    every: float | None = None
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        if self.every is not None and (self.start is None or self.stop is None or not self.every >= 1):
+            raise ValueError("a mute that recurs needs a start, a stop, and at least one row for `every`")
 
 
 def resolve_detectors(detectors: Sequence[str | DetectorOptions]) -> list[Options]:

@@ -77,7 +77,7 @@ def test_each_planted_path_pages_once_and_names_its_nodes(broker, tmp_path):
             [page] = wait_for(lambda: pages(LASTING), "the first page")
             labels, annotations = page["labels"], page["annotations"]
             assert (labels["alertname"], labels["severity"]) == ("TopowatchPathAlarm", "warning")
-            assert annotations["summary"].startswith(f"{STREAM}: {labels['nodes']} ")
+            assert annotations["summary"].startswith(f"{STREAM}: ") and " move together: " in annotations["summary"]
             assert "<script>{{.}}" in annotations["summary"]
             assert f'id="alarm-{labels["id"]}"' in get(annotations["link"])[1]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.planting import add_flow, fired, loads, names, noise, resolved, ring
-from topowatch import Monitor, Mute, PathScan
+from topowatch import Monitor, Mute, PairCount, PathScan
 
 
 def eventful(ticks=2600):
@@ -14,6 +14,7 @@ def eventful(ticks=2600):
     add_flow(signal, range(10, 16), 1000, 1100)
     add_flow(signal, range(40, 46), 1500, 2000)
     signal[np.random.default_rng(0).random(signal.shape) < 0.02] = np.nan
+    signal[1800:1900, 20:24] *= 6
     signal[2200:2260] = np.nan
     return signal
 
@@ -38,7 +39,7 @@ def test_batching_changes_nothing(size):
         new = cut.update(signal[start] if size == 1 else signal[start : start + size])
         assert all(start <= alarm.tick < start + size for alarm in new)
         alarms += new
-    assert len(fired(expected)) >= 2
+    assert {alarm.kind for alarm in expected} >= {"surge", "correlation"}
     assert alarms == expected
     assert_same_state(whole, cut)
 
@@ -79,7 +80,9 @@ def test_state_does_not_grow_with_the_stream():
     watching, sizes = Monitor(ring(20), 2000), []
     for seed in range(2):
         watching.update(noise(12_000, 20, seed))
-        sizes.append(sum(array.nbytes for name, array in watching.export_state().items() if name != "cases"))
+        sizes.append(
+            sum(array.nbytes for name, array in watching.export_state().items() if not name.startswith("alarms."))
+        )
     assert sizes[0] == sizes[1]
 
 
@@ -160,28 +163,38 @@ def test_the_budget_can_change_before_a_heavy_tailed_stream_has_a_history(ticks)
     assert after.status().ready
 
 
+def test_a_state_with_any_array_too_few_or_too_many_is_refused_by_name():
+    before = Monitor(ring(12), period=3600)
+    before.update(noise(40, 12))
+    state = before.export_state()
+    for name in state:
+        with pytest.raises(ValueError, match=f"lacks {name}$"):
+            Monitor(ring(12), period=3600).restore_state({key: state[key] for key in state if key != name})
+    for name in ("stray", "baseline.stray", "shift.levels.stray", "alarms.stray"):
+        with pytest.raises(ValueError, match=f"unknown arrays: {name}"):
+            Monitor(ring(12), period=3600).restore_state(state | {name: np.zeros(1)})
+    with pytest.raises(ValueError, match="levels has shape"):
+        Monitor(ring(12), period=3600).restore_state(state | {"baseline.levels": np.zeros((3, 12))})
+
+
+def test_a_detector_that_is_added_warms_up_beside_the_others():
+    before, after = Monitor(ring(), detectors=["shift"]), Monitor(ring())
+    before.update(noise(1000))
+    after.restore_state(before.export_state())
+    after.update(noise(100, seed=1))
+    assert [it.sight for it in map(after.status().detectors.get, ["shift", "path"])] == ["watching", "learning"]
+
+
+def test_a_test_that_looks_at_every_tick_changes_nothing_for_the_others():
+    signal = add_flow(noise(1300), range(6), 1000, 1200, strength=1)
+    alone = Monitor(ring(), 1e6, detectors=["path"]).update(signal)
+    shared = Monitor(ring(), 1e6, detectors=["path", PairCount(share=1e-30)]).update(signal)
+    assert [(it.id, it.tick) for it in alone] == [(it.id, it.tick) for it in shared] != []
+
+
 def test_state_from_another_period_is_refused():
     with pytest.raises(ValueError, match="period 10"):
         Monitor(ring(), period=60).restore_state(Monitor(ring(), period=10).export_state())
-
-
-def test_status_says_why_a_stream_is_not_ready():
-    watching = Monitor(ring())
-    watching.update(noise(100))
-    assert not watching.status().ready and "warming up" in watching.status().reason
-    watching.update(noise(500, seed=1))
-    assert watching.status().ready
-    watching.update(np.ones((100, 60)))
-    assert "missing, constant or muted" in watching.status().reason
-    assert watching.status().missing_share == 1
-
-
-def test_neighbours_that_never_report_together_are_not_ready():
-    signal = noise(1000)
-    signal[::2, ::2] = signal[1::2, 1::2] = np.nan
-    watching = Monitor(nx.cycle_graph(60), detectors=["path"])
-    watching.update(signal)
-    assert "at the same ticks" in watching.status().reason
 
 
 def test_the_papers_null_needs_no_warm_up():

@@ -6,7 +6,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from topowatch.alarm import Reading, Status
+from topowatch.alarm import Readiness, Reading, Status
 from topowatchd.inputs.records import REASONS
 from topowatchd.inputs.times import format_time
 from topowatchd.inputs.topology.model import Topology
@@ -17,9 +17,23 @@ from topowatchd.stream.view import AlarmView, EvidencePoint, Signals, StreamView
 
 DETECTORS = ("path", "subgraph")
 READINGS = dict.fromkeys(DETECTORS, Reading(3.0, 12.0))
-WATCHING = Status(ready=True, reason="", learned_ticks=5000, warm_up_ticks=400, missing_share=0.0, readings=READINGS)
+WATCHING = Status(
+    ready=True,
+    reason="",
+    learned_ticks=5000,
+    warm_up_ticks=400,
+    missing_share=0.0,
+    readings=READINGS,
+    detectors=dict.fromkeys(DETECTORS, Readiness("watching")),
+)
 LEARNING = Status(
-    ready=False, reason="learning", learned_ticks=100, warm_up_ticks=400, missing_share=0.0, readings=READINGS
+    ready=False,
+    reason="learning",
+    learned_ticks=100,
+    warm_up_ticks=400,
+    missing_share=0.0,
+    readings=READINGS,
+    detectors=dict.fromkeys(DETECTORS, Readiness("learning", "learning")),
 )
 FIRED_AT = 1_700_000_000.0
 
@@ -30,6 +44,11 @@ def alarm_view(nodes, id="a1", *, detector="path", stream="core", fired_at=FIRED
         stream=stream,
         detector=detector,
         state="firing",
+        kind="coupling" if detector == "subgraph" else "correlation",
+        severity="warning",
+        at=tuple(nodes),
+        effects=(),
+        detail="",
         time=format_time(fired_at),
         since=format_time(fired_at - 200),
         nodes=tuple(nodes),

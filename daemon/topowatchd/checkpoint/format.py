@@ -12,9 +12,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from topowatchd.checkpoint.migration import from_version_1
 from topowatchd.errors import InputError
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"topowatch checkpoint"
 _HEAD = struct.Struct(f"<{len(_MAGIC)}sI")
 _DIGEST_BYTES = 32
@@ -85,4 +86,4 @@ def decode(data: bytes) -> Checkpoint:
         raise Unusable(f"a newer topowatch wrote its checkpoint (format {version}; this one reads up to {VERSION})")
     body = msgspec.msgpack.decode(signed[_HEAD.size :], type=_Body)
     state = {name: np.frombuffer(it.data, it.dtype).reshape(it.shape) for name, it in body.arrays.items()}
-    return Checkpoint(body.header, state)
+    return Checkpoint(body.header, from_version_1(state) if version == 1 else state)

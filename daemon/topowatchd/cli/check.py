@@ -114,6 +114,7 @@ def _describe_stream(blueprint: Blueprint) -> Iterator[str]:
     yield from describe(graph, stream.detectors)
     every = format_duration(stream.budget_ticks * stream.period)
     yield f"budget: one false alarm in {every} ({stream.budget_ticks:,} ticks)"
+    yield from (f"mute: {mute.describe()}" for mute in stream.mute)
 
 
 def _describe_state(store: Store, blueprint: Blueprint) -> str:

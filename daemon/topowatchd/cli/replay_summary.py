@@ -9,8 +9,6 @@ from rich.text import Text
 from topowatchd.inputs.times import format_duration, parse_time
 from topowatchd.stream import AlarmRecord, StreamView
 
-_FEWEST_TICKS = 8
-
 
 def printable(text: str) -> str:
     """Names from files and records may hold control characters."""
@@ -20,14 +18,14 @@ def printable(text: str) -> str:
 def alarm_table(alarms: Sequence[AlarmRecord]) -> Table:
     """A row for each incident."""
     endings = {alarm.id: alarm for alarm in alarms if alarm.state == "resolved"}
-    fixed = (Column(title, no_wrap=True) for title in ("Fired (UTC)", "Lasted", "Detector"))
+    fixed = (Column(title, no_wrap=True) for title in ("Fired (UTC)", "Lasted", "Kind"))
     table = Table(*fixed, Column("What happened", overflow="fold"), box=box.SIMPLE_HEAD, pad_edge=False)
     for alarm in alarms:
         if alarm.state == "firing":
             end = endings.get(alarm.id)
             lasted = format_duration(parse_time(end.time) - parse_time(alarm.time)) if end else "open"
             story = alarm.summary + (f" [ended: {end.ending}]" if end and end.ending != "recovered" else "")
-            table.add_row(alarm.time.replace("T", " ").rstrip("Z"), lasted, alarm.detector, Text(printable(story)))
+            table.add_row(alarm.time.replace("T", " ").rstrip("Z"), lasted, alarm.kind, Text(printable(story)))
     return table
 
 
@@ -39,14 +37,18 @@ def summarise(view: StreamView, alarms: Sequence[AlarmRecord]) -> Iterator[str]:
     )
     if refused := [f"{count:,} {reason}" for reason, count in view.rejected.items() if count]:
         yield f"Rows left out: {', '.join(refused)}."
-    if not alarms and not status.ready and ticks <= max(status.warm_up_ticks, _FEWEST_TICKS):
-        needs = f": the baseline needs up to {status.warm_up_ticks:,} ticks" if status.warm_up_ticks else ""
-        yield f"The recording is too short for warm-up, so nothing was tested{needs}."
+    learning = [name for name, it in status.detectors.items() if it.sight == "learning"]
+    if not alarms and len(learning) == len(status.detectors):
+        yield f"The recording is too short for warm-up, so nothing was tested: {status.reason}."
         return
-    if ticks < 2 * status.warm_up_ticks:
-        yield f"The recording is short: warm-up, which raises no alarms, takes up to {status.warm_up_ticks:,} ticks."
-    if not status.ready:
-        yield f"At its end the stream was not ready: {status.reason}."
+    if learning:
+        names = " and ".join(learning)
+        yield f"The recording is too short for {names}, whose warm-up takes up to {status.warm_up_ticks:,} ticks."
+    elif ticks < 2 * status.warm_up_ticks:
+        yield f"The recording is short: some detectors' warm-up takes up to {status.warm_up_ticks:,} ticks."
+    for name, readiness in status.detectors.items():
+        if readiness.sight == "blind":
+            yield f"At its end the {name} detector was blind: {readiness.reason}."
     yield (
         f"Alarms raised: {sum(view.alarms_raised.values()):,}. The budget, one false alarm in "
         f"{format_duration(view.budget_ticks * view.period)} ({view.budget_ticks:,} ticks), "

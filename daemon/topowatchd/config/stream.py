@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from topowatch.options import DEFAULT_DETECTORS, DetectorOptions
 from topowatchd.errors import InputError
 from topowatchd.inputs.collectors.template import Template
-from topowatchd.inputs.times import parse_duration, parse_time
+from topowatchd.inputs.times import format_duration, format_time, parse_duration, parse_time
 
 Format = Literal["snapshot", "telegraf-json", "telegraf-line", "gnmic", "prometheus-kafka-adapter", "otlp-json"]
 
@@ -75,18 +75,30 @@ def dec_hook(kind: type, value: Any) -> Any:
 
 
 class MuteConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Nodes and links that neither alarm nor train, always or between two event times."""
+    """Nodes and links that neither alarm nor train, always or between two event times, which may recur."""
 
     nodes: tuple[Name, ...] = ()
     links: tuple[tuple[Name, Name], ...] = ()
     start: Instant | None = field(default=None, name="from")
     until: Instant | None = None
+    every: Duration | None = None
+    reason: Name = Name("")
 
     def __post_init__(self) -> None:
         if not self.nodes and not self.links:
             raise ValueError("a mute needs `nodes` or `links`")
         if self.start is not None and self.until is not None and self.until <= self.start:
             raise ValueError("a mute's `until` must be after its `from`")
+        if self.every is not None and (self.start is None or self.until is None):
+            raise ValueError("a mute with `every` needs `from` and `until`, which say when it first applies")
+        if self.every is not None and not (self.until or 0) - (self.start or 0) < self.every < math.inf:
+            raise ValueError("a mute's `every` must be longer than from its `from` to its `until`, or it never ends")
+
+    def describe(self) -> str:
+        parts = [", ".join([*self.nodes, *(f"{a} to {b}" for a, b in self.links)])]
+        parts += [f"{key} {format_time(time)}" for key, time in (("from", self.start), ("until", self.until)) if time]
+        parts += [f"every {format_duration(self.every)}"] if self.every else []
+        return " ".join(parts) + (f" ({self.reason})" if self.reason else "")
 
 
 class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -101,6 +113,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     new_normal_after: Span | None = None
     mute: tuple[MuteConfig, ...] = ()
     lateness: Duration | None = None
+    unit: str = ""
 
     signal_on: Literal["nodes", "links"] = "nodes"
     counted_by: Literal["sender", "receiver"] = "sender"
@@ -128,6 +141,8 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError("`false_alarm_every` must be at least two periods")
         if self.new_normal_after is not None and self.new_normal_after.ticks(self.period) < 1:
             raise ValueError("`new_normal_after` must be at least one period")
+        if any(mute.every is not None and mute.every < self.period for mute in self.mute):
+            raise ValueError("a mute's `every` must be at least one period")
         if self.forward_to in self.topics:
             raise ValueError("`forward_to` must not be a topic that the stream reads")
         if self.format != "snapshot":

@@ -1,11 +1,12 @@
 """An alarm as it is written to the alarm topic."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import msgspec
 
-from topowatch.alarm import Alarm, Ending
+from topowatch.alarm import Alarm, Effect, Ending, Kind, Severity
 from topowatchd.inputs.times import format_time
 from topowatchd.inputs.topology.model import Topology
 
@@ -19,13 +20,18 @@ class AlarmRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     stream: str
     detector: str
     state: Literal["firing", "resolved"]
+    kind: Kind
+    severity: Severity
     time: str
     since: str
+    at: tuple[str, ...]
     nodes: tuple[str, ...]
     links: tuple[tuple[str, str], ...]
     evidence: float
     threshold: float
     summary: str
+    effects: tuple[Effect, ...]
+    detail: str
     observed: float | None = None
     usual: float | None = None
     ending: Ending | None = None
@@ -50,14 +56,17 @@ def record_alarm(
     interfaces = tuple(interface for circuit in circuits for interface in circuit.interfaces)
     summary = alarm.summary
     if dropped:
-        summary += f"; nearby, {_first_few(dropped)} dropped to zero"
+        summary += f" Nearby, {_first_few(dropped)} dropped to zero."
     if interfaces:
-        summary += f" (interfaces {_first_few(interfaces)})"
+        summary += f" Interfaces: {_first_few(interfaces)}."
     return AlarmRecord(
         id=alarm.id,
         stream=stream,
         detector=alarm.detector,
         state=alarm.state,
+        kind=alarm.kind,
+        severity=alarm.severity,
+        at=_places(map(str, alarm.at), topology),
         time=format_time(start + alarm.tick * period),
         since=format_time(start + alarm.since * period),
         nodes=nodes,
@@ -65,8 +74,12 @@ def record_alarm(
         evidence=_rounded(alarm.evidence) or 0.0,
         threshold=_rounded(alarm.threshold) or 0.0,
         summary=summary,
-        observed=_rounded(alarm.observed),
-        usual=_rounded(alarm.usual),
+        effects=tuple(
+            replace(it, before=_rounded(it.before, 7) or 0.0, now=_rounded(it.now, 7) or 0.0) for it in alarm.effects
+        ),
+        detail=alarm.detail,
+        observed=_rounded(alarm.observed, 7),
+        usual=_rounded(alarm.usual, 7),
         ending=alarm.ending,
         routers=tuple(dict.fromkeys(end for circuit in circuits for end in (circuit.sender, circuit.receiver))),
         interfaces=interfaces,
@@ -74,10 +87,17 @@ def record_alarm(
     )
 
 
+def _places(nodes: Iterable[str], topology: Topology) -> tuple[str, ...]:
+    """With signals on links, their routers."""
+    ends = ((it.sender, it.receiver) if (it := topology.circuits.get(node)) else (node,) for node in nodes)
+    return tuple(dict.fromkeys(place for places in ends for place in places))
+
+
 def _first_few(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMES_IN_SUMMARY]) + (", ..." if len(names) > _NAMES_IN_SUMMARY else "")
+    more = len(names) - _NAMES_IN_SUMMARY
+    return ", ".join(names[:_NAMES_IN_SUMMARY]) + (f" and {more} more" if more > 0 else "")
 
 
-def _rounded(value: float) -> float | None:
-    """Four digits, and only what JSON can hold."""
-    return None if value != value else float(f"{max(-1e300, min(value, 1e300)):.4g}")
+def _rounded(value: float, digits: int = 4) -> float | None:
+    """Only what JSON can hold."""
+    return None if value != value else float(f"{max(-1e300, min(value, 1e300)):.{digits}g}")

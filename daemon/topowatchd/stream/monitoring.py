@@ -90,6 +90,7 @@ class Monitoring:
             period=self._period,
             start=origin * self._period,
             name=self._name,
+            unit=config.unit,
             mute=[counted_from(origin, mute) for mute in self._mutes],
             new_normal_after=config.new_normal_after.ticks(self._period) if config.new_normal_after else None,
         )

@@ -40,7 +40,8 @@ def resolve_mutes(entries: Sequence[MuteConfig], topology: Topology, period: flo
                 raise ValueError(f"mute: the topology has no link between {source!r} and {target!r}")
         start = None if entry.start is None else math.floor(round(entry.start / period, 3))
         stop = None if entry.until is None else math.ceil(round(entry.until / period, 3))
-        mutes.append(Mute(nodes=tuple(dict.fromkeys(nodes)), links=tuple(links), start=start, stop=stop))
+        every, muted = entry.every and entry.every / period, tuple(dict.fromkeys(nodes))
+        mutes.append(Mute(nodes=muted, links=tuple(links), start=start, stop=stop, every=every, reason=entry.reason))
     return mutes
 
 

@@ -7,7 +7,9 @@ from topowatchd.inputs.times import format_duration
 from topowatchd.service.view import OwnedStream, ServiceView
 from topowatchd.stream.view import StreamView
 
-Phase = Literal["watching", "forwarding", "learning", "catching up", "not ready", "no data", "no broker", "failed"]
+Phase = Literal[
+    "watching", "forwarding", "learning", "catching up", "not ready", "partly blind", "no data", "no broker", "failed"
+]
 
 STALLED_SECONDS = 120
 SILENT_PERIODS = 3
@@ -18,6 +20,8 @@ SILENT_SECONDS = 60
 class Condition:
     state: Phase
     reason: str = ""
+    partly: bool = False
+    """Some of its detectors are watching, though not all."""
 
     @property
     def ready(self) -> bool:
@@ -60,11 +64,15 @@ def learned_condition(stream: StreamView) -> Condition:
         return Condition("forwarding", "it assembles snapshots for another topic, and raises no alarms")
     if status.ready:
         return Condition("watching")
+    watching = [name for name, readiness in status.detectors.items() if readiness.sight == "watching"]
+    meanwhile = f". Meanwhile {' and '.join(watching)} can raise alarms" if watching else ""
     if is_learning(stream):
-        left = (status.warm_up_ticks - status.learned_ticks) * stream.period
-        return Condition("learning", f"{status.reason}; it needs up to {format_duration(left)} more of data")
-    return Condition("not ready", status.reason)
+        left = format_duration(max(status.warm_up_ticks - status.learned_ticks, 0) * stream.period)
+        needs = f"; it needs up to {left} more of data" if status.learned_ticks < status.warm_up_ticks else ""
+        return Condition("learning", status.reason + needs + meanwhile, bool(watching))
+    return Condition("partly blind" if watching else "not ready", status.reason + meanwhile, bool(watching))
 
 
 def is_learning(stream: StreamView) -> bool:
-    return not stream.status.ready and stream.status.learned_ticks < stream.status.warm_up_ticks
+    """Whether nothing but a lack of history keeps it from being ready."""
+    return {it.sight for it in stream.status.detectors.values() if not it.ready} == {"learning"}

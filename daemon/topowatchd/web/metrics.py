@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
 
+from topowatch.alarm import Readiness
 from topowatchd.inputs.records import REASONS
 from topowatchd.service.view import FAULTS, OwnedStream, Page, ServiceView
 from topowatchd.stream.view import StreamView
@@ -88,7 +89,18 @@ def _pages(owned: OwnedStream) -> list[Page]:
 
 
 def _info(owned: OwnedStream, _: Scrape) -> list[Sample]:
-    return [((page.alarm.detector, page.alarm.id, listed(page.alarm.nodes)), 1) for page in _pages(owned)]
+    alarms = (page.alarm for page in _pages(owned))
+    return [
+        ((it.detector, it.id, it.kind, it.severity, listed(it.at), listed(it.nodes), it.summary), 1) for it in alarms
+    ]
+
+
+def _detectors(wanted: Callable[[Readiness], bool]) -> Callable[[OwnedStream, Scrape], list[Sample]]:
+    def samples(owned: OwnedStream, _: Scrape) -> list[Sample]:
+        known = owned.stream.status.detectors if owned.stream else {}
+        return [((detector,), detector in known and wanted(known[detector])) for detector in owned.detectors]
+
+    return samples
 
 
 def _open(owned: OwnedStream, _: Scrape) -> list[Sample]:
@@ -102,8 +114,10 @@ def _links(owned: OwnedStream, _: Scrape) -> Iterator[Sample]:
 
 def _reading(line: str) -> Callable[[OwnedStream, Scrape], list[Sample]]:
     def samples(owned: OwnedStream, _: Scrape) -> list[Sample]:
-        readings = owned.stream.status.readings if owned.stream and owned.stream.status.ready else {}
-        values = {detector: getattr(reading, line) for detector, reading in readings.items()}
+        if owned.stream is None:
+            return []
+        status = owned.stream.status
+        values = {name: getattr(status.readings[name], line) for name, it in status.detectors.items() if it.ready}
         return [((detector,), value) for detector, value in values.items() if math.isfinite(value)]
 
     return samples
@@ -120,7 +134,7 @@ METRICS = (
     _series("alarms_total", "detector", "Alarms raised.", _raised),
     _series(
         "alarm_info",
-        "detector id nodes",
+        "detector id kind severity at nodes summary",
         f"1 from an alarm's start until five minutes past its end, with fixed labels. At most {MAX_ALARMS} a stream.",
         _info,
     ),
@@ -136,13 +150,23 @@ METRICS = (
     ),
     _series("threshold", "detector", "The evidence at which that test fires.", _reading("threshold")),
     _series("search_capped", "detector", "1 if the last search for a path reached its work cap.", _capped),
+    _series(
+        "detector_ready", "detector", "1 if it could raise an alarm at the last tick.", _detectors(lambda it: it.ready)
+    ),
+    _series(
+        "detector_blind",
+        "detector",
+        "1 if it is past its warm-up, and lacks the data that it needs.",
+        _detectors(lambda it: it.sight == "blind"),
+    ),
     _owned(
         "stream_ready",
-        "1 if an alarm could be raised now; 0 while learning, catching up, failed, or without data or Kafka.",
+        "1 if every detector could raise an alarm now; 0 while one is learning or blind, and while the stream is "
+        "catching up, failed, or without data or Kafka.",
         lambda owned, scrape: live_condition(owned, scrape.service, scrape.now).ready,
     ),
     _owned("stream_failed", "1 if the stream has stopped on an error.", lambda owned, _: owned.stream is None),
-    _running("stream_learning", "1 while the stream has too little history to test against.", is_learning),
+    _running("stream_learning", "1 while a detector has too little history, and none is blind.", is_learning),
     _running("learned_ticks", "Ticks of history learned.", lambda stream: stream.status.learned_ticks),
     _running("period_seconds", "The time between ticks.", lambda stream: stream.period),
     _running("snapshots_total", "Ticks that had data.", lambda stream: stream.snapshots),
@@ -160,7 +184,7 @@ METRICS = (
     ),
     _running(
         "missing_ratio",
-        "The share of nodes without a usable value.",
+        "The share of nodes, of those not muted, for which no value came.",
         lambda stream: None if stream.last_time is None else stream.status.missing_share,
     ),
     _running("last_tick_timestamp_seconds", "The event time of the last snapshot.", lambda stream: stream.last_time),

@@ -1,1 +1,1 @@
-"""The life of an alarm, and the places that are muted."""
+"""From findings to incidents: their cause, their effects and their life; and mutes."""

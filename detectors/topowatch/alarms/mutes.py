@@ -1,4 +1,4 @@
-"""Nodes and links that an operator has taken out of the watch, for good or for a while."""
+"""Nodes and links that an operator has taken out of the watch: for good, for a while, or again and again."""
 
 from collections.abc import Sequence
 from math import inf
@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topowatch.contract.scan import NO_NODES, Finding, Region
-from topowatch.graph.network import Network
-from topowatch.numerics.arrays import Floats, Ints
+from topowatch.contract.cover import Region
+from topowatch.contract.finding import Finding
+from topowatch.graph.network import NO_NODES, Network
+from topowatch.numerics.arrays import Bools, Ints
 from topowatch.options import Mute
 
 
@@ -17,37 +18,56 @@ class _Span(NamedTuple):
     links: Ints
     start: float
     stop: float
+    every: float | None
+    reason: str
+
+    def end(self, row: int) -> float:
+        """Where the latest occurrence that has begun by this row stops."""
+        if row < self.start:
+            return -inf
+        return self.stop + ((row - self.start) // self.every * self.every if self.every else 0)
+
+    def holds(self, row: int) -> bool:
+        return row < self.end(row)
 
 
 class Mutes:
     def __init__(self, network: Network, mutes: Sequence[Mute]) -> None:
-        self._spans = []
+        self._size, self._spans = network.size, []
         for mute in mutes:
             links = network.pairs(mute.links)
             network.links(links)
             start, stop = -inf if mute.start is None else mute.start, inf if mute.stop is None else mute.stop
-            self._spans.append(_Span(network.numbers(mute.nodes), links, start, stop))
+            self._spans.append(_Span(network.numbers(mute.nodes), links, start, stop, mute.every, mute.reason))
 
-    def blank(self, rows: Floats, tick: int) -> None:
-        """Make muted nodes missing in the rows that end before `tick`."""
-        first = tick - len(rows)
+    def __bool__(self) -> bool:
+        return bool(self._spans)
+
+    def nodes(self, row: int) -> Ints:
+        """The nodes that are muted in a row."""
+        return np.concatenate([NO_NODES, *(span.nodes for span in self._spans if span.holds(row))])
+
+    def muted(self, start: int, stop: int) -> Bools:
+        """The nodes that are muted in any of these rows."""
+        muted = np.zeros(self._size, bool)
         for span in self._spans:
-            if span.start < tick and span.stop > first:
-                rows[int(max(span.start - first, 0)) : int(min(span.stop - first, len(rows))), span.nodes] = np.nan
+            muted[span.nodes] |= span.end(stop - 1) > start
+        return muted
 
     def regions(self, tick: int) -> list[Region]:
         """Muted links. Muted nodes need no cover, as they have no data."""
-        return [
-            Region(NO_NODES, span.links, span.stop) for span in self._spans if span.start < tick and len(span.links)
-        ]
+        return [Region(NO_NODES, span.end(tick - 1), span.links) for span in self._spans if len(span.links)]
 
-    def silence(self, finding: Finding, tick: int) -> bool:
-        """Whether all of a finding is muted just before `tick`."""
-        active = [span for span in self._spans if span.start < tick <= span.stop]
-        if not active:
-            return False
+    def reason(self, finding: Finding, tick: int) -> str | None:
+        """Why all of a finding is muted just before `tick`, which may be empty; None if it is not."""
+        active = [span for span in self._spans if span.holds(tick - 1)]
         nodes = {node for span in active for node in span.nodes.tolist()}
         links = {frozenset(link) for span in active for link in span.links.tolist()}
-        if not finding.links:
-            return nodes.issuperset(finding.nodes)
-        return all(frozenset(link) in links or not nodes.isdisjoint(link) for link in finding.links)
+        if finding.changes or not finding.links:
+            silent = nodes.issuperset(finding.nodes)
+        else:
+            silent = all(frozenset(link) in links or not nodes.isdisjoint(link) for link in finding.links)
+        if not silent:
+            return None
+        here = (span for span in active if np.isin(finding.nodes, np.append(span.nodes, span.links)).any())
+        return next((span.reason for span in here if span.reason), "")

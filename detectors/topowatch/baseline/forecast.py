@@ -26,7 +26,51 @@ SIGMA = f(1.2533)
 """A normal variable's standard deviation over its mean absolute value."""
 SETTLE = f(12)
 """Values that a node needs before its errors are used."""
+
+# Each estimate is a running mean over about this many ticks.
 MEMORY = f(1024)
+"""The long-run scale, tails and memory of a node, which must not follow an incident."""
+LEVEL_TICKS = f(128)
+"""Long enough to cost white noise under 1% of its variance."""
+DRIFT_TICKS = f(96)
+"""Bursts would otherwise leave a drift behind that all nodes on their route share."""
+FAST_WANDER_TICKS = f(16)
+FAST_TICKS = f(8)
+"""The scale of a node with heavy tails, whose bursts last a few ticks."""
+PROFILE_FIT_TICKS = f(4096)
+
+# A value is on a straight line, and so stuck or filled in, if its change differs from the last by less than both:
+STRAIGHT_OF_CHANGE, STRAIGHT_OF_SCALE = f(0.1), f(0.002)
+NO_MEMORY = f(1.76)
+"""(Step size / wander) squared is 2 (1 - autocorrelation); this is an autocorrelation of 0.12, which may be chance."""
+SHIFTED = f(0.6)
+"""Recent wander, times this, overrules the long-run one; noise alone seldom makes it 1.7 times as large."""
+DIFFERENCED = f(0.414)
+"""White noise that is forecast by its last value has errors that are larger by sqrt(2) - 1."""
+LIGHT_TAILS, TO_HEAVY = f(1.06), f(7)
+"""A mean squared error of up to 1.06 is normal within its own error; one of 1.2 is wholly heavy."""
+HEAVY_BY_MEMORY = f(0.8)
+"""Nodes with memory are loads, whose variance comes and goes even if their tails look light."""
+LOCAL_SHARE = f(0.9)
+"""Of the fast scale, in a heavy node's own. The rest keeps it from reaching 0."""
+LIGHT_CLIP, HEAVY_CLIP, LEAST_CLIP = f(3), f(1), f(0.5)
+"""Local errors are clipped at these many scales: for normal tails, for heavy ones, and at least."""
+VERY_HEAVY = f(1.2)
+STEADY_CLIP = f(5)
+OUT_OF_SCALE = f(10)
+"""An error of this many times the usual would swamp a correlation. Levels are the shift detector's to test."""
+FAR = f(2)
+"""A steady error beyond this counts toward a network-wide shock."""
+UNMOORED = f(16)
+"""When the fast scale is this many times the slow one, or the reverse, the long memory only holds it back."""
+
+# No update takes in more than this many times the estimate's own size, so that no glitch spoils it.
+MOST_SIZE, MOST_DRIFT, MOST_PROFILE, MOST_SCORE = f(5), f(1), f(3), f(4)
+MOST_BURST, LEAST_FAST = f(2.5), f(0.2)
+"""The same for the fast scale, so that a burst does not drown the ticks after it. That scale counts as at least this
+share of the slow one, so that it can grow from next to nothing."""
+CHANCE_FIT, PRIOR_POWER = f(2), f(4)
+"""A profile is trusted beyond two standard errors of fit, and as if a few more values had not fitted at all."""
 
 
 @inline
@@ -48,13 +92,14 @@ def _most(a: np.float32, b: np.float32) -> np.float32:
 @inline
 def _memory(step_size: np.float32, wander: np.float32) -> np.float32:
     """From 0 to 1 as the lag-one autocorrelation, read off the size of steps, goes from 0.12 to 0.62."""
-    ratio = _least(step_size / (wander + TINY), f(2))
-    return _least(_most(f(1.76) - ratio * ratio, ZERO), ONE)
+    ratio = _least(step_size / (wander + TINY), NO_MEMORY)
+    return _least(_most(NO_MEMORY - ratio * ratio, ZERO), ONE)
 
 
 @inline
 def _track(size: np.float32, value: np.float32, limit: np.float32, rate: np.float32) -> np.float32:
-    return size + rate * ((_least(value, f(5) * limit) if limit > ZERO else value) - size)
+    """A running mean, of values cut off at `limit` unless that is 0."""
+    return size + rate * ((_least(value, limit) if limit > ZERO else value) - size)
 
 
 @kernel
@@ -68,53 +113,56 @@ def _advance(tile: Floats, locals_out: Floats, steady_out: Floats) -> tuple[int,
         step_size, wander = tile[STEP_SIZE * LANES + lane], tile[WANDER * LANES + lane]
         wander_fast, free = tile[WANDER_FAST * LANES + lane], ONE - tile[HELD * LANES + lane]
 
-        # A flat stretch or a straight line is a stuck sensor or a filled gap, not a measurement.
-        usable = abs(change - step) > _least(f(0.1) * abs(change), f(0.002) * slow)
+        # A flat stretch or a straight line is in no correlation, and would drive the scale to zero.
+        usable = abs(change - step) > _least(STRAIGHT_OF_CHANGE * abs(change), STRAIGHT_OF_SCALE * slow)
         tile[STEP * LANES + lane] = change if change == change else step
         change, offset = (change, offset) if usable else (ZERO, ZERO)
         rate = ONE / (count + ONE) if usable else ZERO
 
         # After a shift in level every node is forecast by its last value, until the level has caught up.
-        memory = _memory(step_size, _most(wander, f(0.6) * wander_fast))
+        memory = _memory(step_size, _most(wander, SHIFTED * wander_fast))
         shifted = memory - _memory(step_size, wander)
         error = offset + memory * (change - drift - offset) - tile[CYCLE * LANES + lane]
         size = abs(error)
 
-        heavy = _most(_least((tails - f(1.06)) * f(7), ONE), f(0.8) * memory)
-        steady = error / (SIGMA * slow * (ONE + f(0.414) * shifted * shifted) + TINY)
-        local = error / (SIGMA * (slow + f(0.9) * heavy * (fast - slow)) + TINY)
+        heavy = _most(_least((tails - LIGHT_TAILS) * TO_HEAVY, ONE), HEAVY_BY_MEMORY * memory)
+        steady = error / (SIGMA * slow * (ONE + DIFFERENCED * shifted * shifted) + TINY)
+        local = error / (SIGMA * (slow + LOCAL_SHARE * heavy * (fast - slow)) + TINY)
         settled = usable & (count >= SETTLE)
-        plausible = settled & (size < f(10) * _most(fast, slow))
-        locals_out[lane] = (
-            _clip(local, f(3) - f(2) * heavy - _least(_most(tails - f(1.2), ZERO), f(0.5))) if plausible else MISSING
-        )
-        steady_out[lane] = _clip(steady, f(5)) if plausible else MISSING
+        plausible = settled & (size < OUT_OF_SCALE * _most(fast, slow))
+        tighter = _least(_most(tails - VERY_HEAVY, ZERO), HEAVY_CLIP - LEAST_CLIP)
+        limit = LIGHT_CLIP - (LIGHT_CLIP - HEAVY_CLIP) * heavy - tighter
+        locals_out[lane] = _clip(local, limit) if plausible else MISSING
+        steady_out[lane] = _clip(steady, STEADY_CLIP) if plausible else MISSING
         usable_nodes = np.int32(usable_nodes + np.int32(settled))
-        far_nodes = np.int32(far_nodes + np.int32(settled & (abs(steady) > f(2))))
+        far_nodes = np.int32(far_nodes + np.int32(settled & (abs(steady) > FAR)))
 
         quick, long_rate = ONE if usable else ZERO, rate * free
         wide = _most(wander, wander_fast)
         tile[CYCLE * LANES + lane] = error if settled & (free > ZERO) else MISSING
-        tile[OFFSET * LANES + lane] = _clip(offset, f(5) * wide) * _most(rate, quick * f(1 / 128))
-        tile[DRIFT * LANES + lane] = drift + quick * f(1 / 32) * _clip(change - drift, f(2) * fast)
-        tile[WANDER_FAST * LANES + lane] = _track(wander_fast, abs(offset), wide, _most(rate, quick * f(1 / 16)))
-        tile[WANDER * LANES + lane] = _track(wander, abs(offset), wander, long_rate)
-        tile[STEP_SIZE * LANES + lane] = _track(step_size, abs(change), step_size, long_rate)
-        tile[TAILS * LANES + lane] = tails + long_rate * ((_least(steady * steady, f(16)) if settled else ONE) - tails)
-        fast = _track(fast, size, _most(fast, slow), _most(rate, quick * f(1 / 8)))
-        slow = _track(slow, size, slow if count >= SETTLE else ZERO, long_rate)
+        tile[OFFSET * LANES + lane] = _clip(offset, MOST_SIZE * wide) * _most(rate, quick / LEVEL_TICKS)
+        tile[DRIFT * LANES + lane] = drift + quick / DRIFT_TICKS * _clip(change - drift, MOST_DRIFT * fast)
+        tile[WANDER_FAST * LANES + lane] = _track(
+            wander_fast, abs(offset), MOST_SIZE * wide, _most(rate, quick / FAST_WANDER_TICKS)
+        )
+        tile[WANDER * LANES + lane] = _track(wander, abs(offset), MOST_SIZE * wander, long_rate)
+        tile[STEP_SIZE * LANES + lane] = _track(step_size, abs(change), MOST_SIZE * step_size, long_rate)
+        square = _least(steady * steady, MOST_SCORE * MOST_SCORE) if settled else ONE
+        tile[TAILS * LANES + lane] = tails + long_rate * (square - tails)
+        most = MOST_BURST * _most(fast, LEAST_FAST * slow)
+        fast = _track(fast, size, most, _most(rate, quick / FAST_TICKS))
+        slow = _track(slow, size, MOST_SIZE * slow if count >= SETTLE else ZERO, long_rate)
         tile[FAST * LANES + lane], tile[SLOW * LANES + lane] = fast, slow
 
-        # When the scale has moved by more than an order of magnitude, the long memory only holds it back.
-        unmoored = (fast > f(16) * slow) | (slow > f(16) * fast)
-        tile[COUNT * LANES + lane] = _least(count + quick, SETTLE if unmoored & (free > ZERO) else MEMORY)
+        unmoored = (fast > UNMOORED * slow) | (slow > UNMOORED * fast)
+        tile[COUNT * LANES + lane] = _least(count + quick * free, SETTLE if unmoored & (free > ZERO) else MEMORY)
     return int(usable_nodes), int(far_nodes)
 
 
 @inline
 def _gain(fit: np.float32, power: np.float32) -> np.float32:
     """How far to trust a profile: its regression coefficient, less what chance would give."""
-    return _least(_most((fit - f(2) * np.sqrt(power)) / (power + f(4)), ZERO), ONE)
+    return _least(_most((fit - CHANCE_FIT * np.sqrt(power)) / (power + PRIOR_POWER), ZERO), ONE)
 
 
 @kernel
@@ -136,11 +184,11 @@ def _memorise(tile: Floats, profile: Floats, cycle: int, rate: np.float32) -> No
     power, errors, slow = tile[(cycle + 2) * LANES :], tile[CYCLE * LANES :], tile[SLOW * LANES :]
     for lane in range(len(profile)):
         weight, error = (ONE, errors[lane]) if errors[lane] == errors[lane] else (ZERO, ZERO)
-        target = _clip(error, f(3) * slow[lane]) + _gain(fit[lane], power[lane]) * recalled[lane]
+        target = _clip(error, MOST_PROFILE * slow[lane]) + _gain(fit[lane], power[lane]) * recalled[lane]
         unit = ONE / (SIGMA * slow[lane] + TINY)
-        scaled = _clip(recalled[lane] * unit, f(4))
-        fit[lane] += weight * (scaled * _clip(target * unit, f(4)) - fit[lane] * f(1 / 4096))
-        power[lane] += weight * (scaled * scaled - power[lane] * f(1 / 4096))
+        scaled = _clip(recalled[lane] * unit, MOST_SCORE)
+        fit[lane] += weight * (scaled * _clip(target * unit, MOST_SCORE) - fit[lane] / PROFILE_FIT_TICKS)
+        power[lane] += weight * (scaled * scaled - power[lane] / PROFILE_FIT_TICKS)
         profile[lane] += weight * rate * (target - profile[lane])
 
 
@@ -184,7 +232,7 @@ def forecast(
             for lane in range(lanes):
                 # Values near 1e12 need float64 until they are centred.
                 value, before, mean = row[lane], last[lane], level[lane]
-                seen = abs(value) < 1e30
+                seen = value == value
                 level[lane] = mean = value if seen & (mean != mean) else mean
                 tile[CHANGE * LANES + lane] = value - before if seen else np.nan
                 tile[OFFSET * LANES + lane] = value - mean

@@ -2,43 +2,19 @@
 
 import numpy as np
 
-from topowatch.contract.scan import Cover, Errors
-from topowatch.numerics.arrays import Floats, Ints
-from topowatch.numerics.kernels import kernel
-from topowatch.numerics.saved import SavedArrays
+from topowatch.baseline.model import Baseline, Errors
+from topowatch.numerics.arrays import Floats
 
 _LARGEST = 1e8
 """Sums of squares of anything smaller stay finite in float32, also after a graph filter."""
 
 
-@kernel
-def _narrow(rows: Floats, errors: Floats) -> int:
-    missing = 0
-    for tick in range(len(rows)):
-        for node in range(rows.shape[1]):
-            value = rows[tick, node]
-            absent = not abs(value) < np.inf
-            errors[tick, node] = np.nan if absent else min(max(value, -_LARGEST), _LARGEST)
-            missing += absent
-    return missing
-
-
-class StandardNormal:
+class StandardNormal(Baseline):
     """Values are tested as they come."""
 
-    def __init__(self) -> None:
-        self.missing_share = np.zeros(1)
+    def __init__(self, size: int) -> None:
+        self.wander = np.full(size, np.sqrt(2 / np.pi), np.float32)
+        self.swing = np.full(size, np.sqrt(4 / np.pi), np.float32)
 
-    def errors(self, rows: Floats, cover: Cover) -> Errors:
-        errors = np.empty(rows.shape, np.float32)
-        self.missing_share[0] = _narrow(rows, errors) / rows.size
-        return Errors(errors, errors)
-
-    def wild(self) -> bool:
-        return False
-
-    def relearn(self, nodes: Ints) -> None:
-        """There is nothing learned to forget."""
-
-    def state(self) -> SavedArrays:
-        return {}
+    def forecast(self, rows: Floats, tick: int, errors: Errors) -> None:
+        errors.steady[:] = np.clip(rows, -_LARGEST, _LARGEST, out=errors.local)

@@ -6,9 +6,11 @@ from zlib import crc32
 
 import numpy as np
 
+from topowatch.budget.size_fit import size_thresholds
 from topowatch.budget.tail_fit import contradicts, fitted_thresholds
 from topowatch.contract.scan import Test
-from topowatch.numerics.arrays import Floats
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.kernels import kernel
 from topowatch.numerics.saved import Saved, SavedArrays
 
 _BIN = 32
@@ -16,12 +18,29 @@ _BINS = 256
 _HELD_BACK = 4
 """The newest bins wait, so that the rise of an incident can be taken out once it has fired."""
 _LEAST_BINS = 8
+_YOUTH = 25
+"""In windows. With this much history a test of sizes needs twice the size that its floor does, and soon no more."""
+_NEAR_FLOOR, _NEAR_SIZE = 0.5, 1.4
+"""A test is near to firing above this share of its floor or, for sizes, within this factor of its threshold."""
 _FILLED, _WIDTH, _OPEN, _SEEN = range(4)
 
 
 def bonferroni(tests: Sequence[Test], rate: float) -> Floats:
     """The evidence at which the tests together fire at most `rate` times a tick under the null."""
     return np.array([-np.log(min(rate * test.share * test.stride, 0.5)) for test in tests])
+
+
+@kernel
+def _note(evidence: Floats, tick: int, strides: Ints, levels: Floats, latest: Floats, open_bin: Floats) -> bool:
+    exceeded = False
+    for test in range(len(evidence)):
+        if tick % strides[test] == 0:
+            latest[test] = evidence[test]
+        exceeded |= evidence[test] > levels[test]
+    for test in range(0 if exceeded else len(evidence)):
+        if evidence[test] == evidence[test] and not open_bin[test] >= evidence[test]:
+            open_bin[test] = evidence[test]
+    return exceeded
 
 
 class Thresholds:
@@ -36,33 +55,68 @@ class Thresholds:
         # Slow drift disturbs long windows most, and their alarms last longest.
         self._caution = np.array([test.caution + 1.5 * np.log(max(test.window / 96, 1)) for test in tests])
         self.floors, self._rate, self._sliding = bonferroni(tests, rate), rate, sliding
-        self.levels = np.full(len(tests), np.inf) if sliding else self.floors
+        self._windows, self._growths = np.array([(test.window, test.growth) for test in tests]).T
+        self._of_sizes = bool(self._growths.all())
+        self.strides = np.array([test.stride for test in tests])
+        self.latest = np.full(len(tests), np.nan)
+        """Each test's evidence at its last look."""
         # With other tests configured, a saved history is not found and a new one is learned.
         self._identity = f"{crc32(' '.join(test.name for test in tests).encode()):08x}"
         self._needed = np.array(
             [max(_LEAST_BINS, 2 * test.window // _BIN) * _BIN // max(test.stride, _BIN) for test in tests]
         )
         self._recent = np.full((_HELD_BACK + 1, len(tests)), np.nan, np.float32)
+        self._open_bin = self._recent[-1]
         self._history = np.full((_BINS + 1, len(tests)), np.nan, np.float32)
         self._bins_seen = np.zeros(len(tests), np.int64)
         self._counters = np.array([0, 1, 0, 0])
         self._fitted_floors = self.floors.copy()
         self._spent = np.zeros(2)
         """Alarms raised and alarms budgeted, both fading over a few budgets."""
+        self.levels = self._least() if sliding else self.floors
+
+    @property
+    def fresh(self) -> bool:
+        return self._sliding and not self._bins_seen.any()
+
+    def exceeded(self, evidence: Floats, tick: int) -> bool:
+        """Note a look. If no test is above its threshold, the look becomes history."""
+        return _note(evidence, tick, self.strides, self.levels, self.latest, self._open_bin)
 
     def record(self, evidence: Floats) -> None:
-        if self._sliding:
-            np.fmax(self._recent[-1], evidence, out=self._recent[-1])
+        """Make history of a look that turned out to hold no finding."""
+        np.fmax(self._open_bin, np.minimum(evidence, self.levels), out=self._open_bin)
 
-    def count_alarm(self, test: int, evidence: float) -> None:
-        """Charge an alarm that has ended to the budget. Its evidence, unless NaN, becomes history."""
-        self._recent[-1, test] = np.fmax(self._recent[-1, test], evidence)
+    def near(self) -> Floats:
+        """The evidence from which each test is near to firing."""
+        near: Floats = _NEAR_FLOOR * self.floors
+        return np.maximum(near, self.levels - self._growths * np.log(_NEAR_SIZE)) if self._of_sizes else near
+
+    def plausible(self, tick: int) -> int | None:
+        """The test that, at this look, has come nearest to firing, if it is near enough to explain something."""
+        margins = np.where(tick % self.strides == 0, self.latest / self.near() - 1, np.nan)
+        return int(np.nanargmax(margins)) if (margins > 0).any() else None
+
+    def count_alarm(self, test: int, evidence: float, grew: bool, brief: bool) -> None:
+        """Charge an alarm that has ended to the budget. If it may have been ordinary noise, it becomes history.
+
+        A wild stream has changes of all sizes. There an alarm near the threshold counts however long it lasted, or
+        else a threshold that is too low would hide all that could raise it.
+        """
+        marginal = brief and not grew
+        if self._of_sizes:
+            level, growth = self.levels[test], self._growths[test]
+            marginal = not grew and self.floors[test] + growth / 2 < level > evidence - growth
+        if marginal:
+            self._open_bin[test] = np.fmax(self._open_bin[test], evidence)
         self._spent[0] += 1
         self._refit()
 
-    def forget(self, ticks: int) -> None:
-        """Take the rise of an incident out of the history: what is held back, and whole bins before that."""
-        self._recent[:] = np.nan
+    def forget(self, ticks: int, tick: int) -> None:
+        """Take the `ticks` before `tick`, the rise of an incident, out of the history."""
+        if ticks < self.strides.min():
+            return
+        self._recent[(tick - ticks) // self._bin - (tick - 1) // self._bin - 1 :] = np.nan
         filled, width = self._counters[:_OPEN].tolist()
         bins = min((ticks // self._bin - _HELD_BACK) // width, filled - 2 * _LEAST_BINS)
         if bins > 0:
@@ -111,15 +165,24 @@ class Thresholds:
             return
         filled, width, opened, _ = self._counters.tolist()
         history = self._history[: filled + bool(opened)]
-        if filled < _LEAST_BINS:
+        if filled < _LEAST_BINS or self._of_sizes:
             history = np.concatenate([history, self._recent[:-1]])
-        levels, overspent = self.floors, max((self._spent[0] + 1) / (self._spent[1] + 1), 1)
+        levels, overspent = self._least(), max((self._spent[0] + 1) / (self._spent[1] + 1), 1)
         known = not np.isnan(history).all()
-        if known and (self._wild() or contradicts(history, self.floors, width * self._bin, self._rate)):
-            levels = np.fmax(
-                levels, fitted_thresholds(history, width * self._bin, self._rate, overspent, self._caution)
-            )
-        self.levels[:] = np.where(self._bins_seen >= self._needed, levels, np.inf)
+        bin_ticks, rate = width * self._bin, self._rate
+        if known and self._of_sizes:
+            levels = np.fmax(levels, size_thresholds(history, self.floors, self._growths, bin_ticks, rate / overspent))
+        elif known and (self._wild() or contradicts(history, self.floors, bin_ticks, rate)):
+            levels = np.fmax(levels, fitted_thresholds(history, bin_ticks, rate, overspent, self._caution))
+        self.levels[:] = levels
+
+    def _least(self) -> Floats:
+        """The floors, and what a short history adds to them."""
+        if not self._of_sizes:
+            return np.where(self._bins_seen >= self._needed, self.floors, np.inf)
+        youth = _YOUTH * self._windows / (self._bin * np.maximum(self._bins_seen, 0.5))
+        least: Floats = self.floors + self._growths * np.log1p(np.minimum(youth**1.5, youth**3))
+        return least
 
     def state(self) -> SavedArrays:
         if not self._sliding:

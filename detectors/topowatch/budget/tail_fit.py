@@ -14,7 +14,7 @@ _TOP = 24
 """The most peaks that the tail is fitted to."""
 _PRIOR_SLOPE, _PRIOR_PEAKS = 2.5, 6
 """Rare events are worse than a short history suggests, so the tail is taken to be heavy until shown otherwise."""
-_AIM = 0.5
+_AIM = 0.8
 """The share of the budget that the fit aims to spend, to leave room for its own error."""
 _LEAST_ALLOWED = 0.04
 """Alarms that the fit allows in a stretch as long as the history. The history doubles only a few times before it

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topowatch.contract.scan import Cover
+from topowatch.baseline.timing import WARM_UP
+from topowatch.contract.cover import Cover
 from topowatch.correlation.scoring import MEMORY, drop_small, learn_spread, learn_usual, score_pairs, standardise
 from topowatch.numerics.arrays import Bools, Floats, Ints, aligned
 from topowatch.numerics.saved import SavedArrays, prefixed
@@ -16,6 +17,8 @@ from topowatch.numerics.windows.sums import Pairs, WindowSums
 
 LAG = 128
 """What is usual is learned from ticks this old, so that an incident is covered before it can teach."""
+_PLAIN_CORRELATION = 0.2
+"""A usual correlation above this is no accident of a short history."""
 
 
 class Departure(NamedTuple):
@@ -24,6 +27,8 @@ class Departure(NamedTuple):
     span: int
     observed: float
     usual: float
+    premature: bool
+    """The correlation has faded, and was only known from the warm-up."""
 
 
 class Correlations:
@@ -93,8 +98,8 @@ class Correlations:
             learn_spread(self.scores[window], covered, weight, memory, spread)
         standardise(self.scores[window], spread[3], self._mask(cover, window))
 
-    def _mask(self, cover: Cover, window: int, rises: bool = False) -> Bools:
-        covered = cover.within(window, rises) if cover.regions else None
+    def _mask(self, cover: Cover, window: int, firm: bool = False) -> Bools:
+        covered = cover.within(window, firm) if cover.regions else None
         if covered is None:
             return self._nothing
         nodes, links = covered[0].tobytes(), covered[1].tobytes()
@@ -102,22 +107,24 @@ class Correlations:
             self._last_mask = (nodes, links, self._covering(*covered))
         return self._last_mask[2]
 
-    def uncovered(self, window: int, cover: Cover) -> Floats:
-        """A window's scores, with NaN for covered pairs."""
+    def uncovered(self, window: int, cover: Cover, vague_falls: bool = False) -> Floats:
+        """A window's scores, with NaN for covered pairs. With `vague_falls`, vague regions hide falls too."""
         scores, covered = self.scores[window], self._mask(cover, window)
         if covered is self._nothing:
             return scores
-        if any(region.falls_only for region in cover.regions):
-            covered = covered & (scores < 0) | self._mask(cover, window, rises=True)
+        if any(region.vague for region in cover.regions):
+            covered = covered & (scores < 0) & vague_falls | self._mask(cover, window, firm=True)
         return np.where(covered, np.nan, scores)
 
-    def change(self, chosen: Ints, sign: float, window: int, tick: int) -> Departure:
+    def departure(self, chosen: Ints, sign: float, window: int, tick: int) -> Departure:
         """Since when, within a window, the chosen pairs have most likely been off, and by how much."""
         correlations, kept = self._sums.history(chosen, window, tick)
         usual, blocks = self._usual[0, chosen], np.arange(1, len(kept) + 1)
         last = int(np.argmax(sign * (correlations - kept * usual).sum(axis=1) * np.sqrt(blocks)))
         observed = np.clip(correlations[last].sum() / max(kept[last].sum(), 1e-9), -1, 1)
-        return Departure((last + 1) * window // len(blocks), float(observed), float(usual.mean()))
+        faded = abs(observed) < abs(usual.mean()) / 2 and abs(usual.mean()) > _PLAIN_CORRELATION
+        premature = bool(faded and self._usual[1, chosen].max() <= WARM_UP)
+        return Departure((last + 1) * window // len(blocks), float(observed), float(usual.mean()), premature)
 
     def relearn(self, nodes: Ints) -> None:
         if self._learned:

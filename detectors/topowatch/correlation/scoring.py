@@ -40,7 +40,10 @@ def score_pairs(sums: Floats, usual: Floats, window: int, lag: int, scores: Floa
         # The part of a long window that the usual value has already learned makes the two more alike.
         shared = (learned_too if learned_too < history[pair] else history[pair]) * per_tick
         doubt = kept * samples * (ONE - f(2) * shared)
-        score = normal_score(change, samples * history[pair] / (kept * (history[pair] + doubt)))
+        # Where each node has values that the other lacks, the sum has the heavier tails of a product of normals:
+        # its excess kurtosis grows by 6 (1 - kept)^2 / together, and this is the Cornish-Fisher term for that.
+        staggered = ONE + f(0.5) * ((ONE - kept) * change) ** 2 * samples / (kept * together[pair])
+        score = normal_score(change, samples * history[pair] / (kept * (history[pair] + doubt) * staggered))
         scores[pair] = score if (together[pair] >= least_ticks) & (history[pair] >= LEAST_HISTORY) else MISSING
 
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 MAX_NODES = 2_000_000
 MAX_LINKS = 20_000_000
+NO_NODES: Ints = np.empty(0, np.int32)
+NO_LINKS: Ints = np.empty((0, 2), np.int32)
 
 
 class Network:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import comb
 
-from topowatch.contract.scan import BLOCK
+from topowatch.baseline.timing import BLOCK
 from topowatch.graph.network import Network
 from topowatch.numerics.windows.layout import check_least_change, check_windows
 from topowatch.search.options import PathOptions

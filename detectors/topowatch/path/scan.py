@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from topowatch.contract.scan import PATH_RANK, Scan
+from topowatch.contract.finding import Claim
+from topowatch.contract.scan import Scan
 from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Ints
 from topowatch.numerics.saved import Saved, SavedArrays
@@ -14,7 +15,7 @@ from topowatch.search.options import PathOptions
 class PathSearchScan(Scan):
     """A scan that scores links and searches a class of paths."""
 
-    rank = PATH_RANK
+    claim = Claim.CORRELATION
 
     def __init__(self, network: Network, options: PathOptions) -> None:
         self._network, self._signs, self.paths = network, options.signs, path_class(network, options)

@@ -5,7 +5,10 @@ from math import log
 import numpy as np
 from scipy.special import ndtri_exp
 
-from topowatch.contract.scan import Cover, Errors, Finding, Test
+from topowatch.baseline.frame import Frame
+from topowatch.contract.cover import Cover
+from topowatch.contract.finding import Finding, Sighting, sighting_of
+from topowatch.contract.scan import Test
 from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Floats, Ints
 from topowatch.numerics.saved import SavedArrays
@@ -24,7 +27,7 @@ _LOOKS = 32
 class SnapshotScan(PathSearchScan):
     """With a learned baseline, links whose ends are close as a rule, such as two idle counters, are left out."""
 
-    name = "snapshot"
+    name, cadence = "snapshot", 1
 
     def __init__(self, network: Network, options: SnapshotOptions, learned: bool) -> None:
         super().__init__(network, options)
@@ -51,8 +54,9 @@ class SnapshotScan(PathSearchScan):
         np.minimum(seen + present, _HABIT_MEMORY, out=seen)
         np.add(habit, change / np.maximum(seen, 1), out=habit, where=present)
 
-    def measure(self, errors: Errors, cover: Cover) -> Floats | None:
-        self._ends[:] = errors.steady[-1, self._network.first], errors.steady[-1, self._network.second]
+    def measure(self, frame: Frame, cover: Cover) -> Floats | None:
+        errors = frame.errors(1).steady[0]
+        self._ends[:] = errors[self._network.first], errors[self._network.second]
         first = self._uncovered(cover)
         if self._learned:
             self._learn_habits(first)
@@ -63,7 +67,7 @@ class SnapshotScan(PathSearchScan):
             self.capped |= self.paths.capped
         return evidence
 
-    def locate(self, test: int, cover: Cover) -> Finding | None:
+    def locate(self, test: int, frame: Frame, cover: Cover) -> Finding | None:
         network, statistic = self._network, self.statistics[test]
         first = np.where(self._habitual, np.nan, self._uncovered(cover))
         found = self.paths.best(statistic.scores(first, self._ends[1]), 1.0, statistic.tail)
@@ -72,8 +76,10 @@ class SnapshotScan(PathSearchScan):
         links, members = network.links(found.hops), np.array(nodes)
         a, b = self._ends[:, links].astype(float)
         observed = float(2 * (a @ b) / (a @ a + b @ b)) if a.any() or b.any() else statistic.sign
-        alike = f"{'copy' if statistic.sign > 0 else 'mirror'} each other in one snapshot"
+        alike = f"{'copy' if statistic.sign > 0 else 'mirror'} each other"
         return Finding(
+            claim=self.claim,
+            kind="correlation",
             evidence=found.evidence,
             score=self._score(statistic, links),
             span=1,
@@ -83,7 +89,8 @@ class SnapshotScan(PathSearchScan):
             reach=tuple(network.around(members[network.degree[members] <= HUB]).tolist()),
             observed=observed,
             usual=0.0,
-            summary=f"{network.names(nodes)} {alike}: correlation {observed:z.3f}{found.caveat}",
+            summary=f"{network.names(nodes)} {alike}: correlation {observed:z.3f}.",
+            detail=f"Likeness of forecast errors along a path, in one snapshot{found.caveat}.",
         )
 
     def _score(self, statistic: Statistic, links: Ints) -> float:
@@ -99,8 +106,8 @@ class SnapshotScan(PathSearchScan):
         )
         return float(-ndtri_exp(min(log(_LOOKS * len(scores)) - evidence, log(0.5))))
 
-    def rescore(self, test: int, finding: Finding) -> float:
-        return self._score(self.statistics[test], self._network.links(np.array(finding.links)))
+    def follow(self, test: int, frame: Frame, finding: Finding, age: int) -> Sighting:
+        return sighting_of(finding, self._score(self.statistics[test], self._network.links(np.array(finding.links))))
 
     def relearn(self, nodes: Ints) -> None:
         self._habits[:, self._touching(nodes)] = [[1], [8]]

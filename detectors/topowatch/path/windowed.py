@@ -6,7 +6,11 @@ N(0, L). It needs tens of snapshots, and then sees correlations far too weak for
 
 import numpy as np
 
-from topowatch.contract.scan import BLOCK, Cover, Errors, Finding, Test
+from topowatch.baseline.frame import Frame
+from topowatch.baseline.timing import BLOCK
+from topowatch.contract.cover import Cover
+from topowatch.contract.finding import Claim, Finding, Sighting, sighting_of
+from topowatch.contract.scan import Test
 from topowatch.correlation.pairs import Correlations
 from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Bools, Floats, Ints
@@ -21,6 +25,8 @@ _DRAWN_IN = 2.0
 """A link off a found path with this score or more belongs to the same incident."""
 _GOES_ON = 0.3
 """The log of the prior odds that a path has another link."""
+_CLEAR_PATH = 4
+"""Fewer nodes than this are as well explained by one changed link."""
 
 
 class WindowedPathScan(PathSearchScan):
@@ -47,21 +53,21 @@ class WindowedPathScan(PathSearchScan):
         covered[network.links(links)] = True
         return covered
 
-    def measure(self, errors: Errors, cover: Cover) -> Floats | None:
-        if not self._block.fill(errors.local, cover.tick):
+    def measure(self, frame: Frame, cover: Cover) -> Floats | None:
+        if not self._block.fill(frame.errors(BLOCK).local, cover.tick):
             return None
         evidence, paths, capped = np.full(len(self.tests), np.nan), self.paths, False
         for window in self._links.add(self._block, cover):
-            scores = self._links.uncovered(window, cover)
+            scores = self._links.uncovered(window, cover, vague_falls=True)
             for test, sign in enumerate(self._signs, len(self._signs) * self._windows.index(window)):
                 evidence[test] = paths.evidence(scores, sign, self._tail)
                 capped |= paths.capped
         self.capped = capped
         return evidence
 
-    def locate(self, test: int, cover: Cover) -> Finding | None:
+    def locate(self, test: int, frame: Frame, cover: Cover) -> Finding | None:
         network, window, sign = self._network, self.tests[test].window, self._signs[test % len(self._signs)]
-        uncovered = self._links.uncovered(window, cover)
+        uncovered = self._links.uncovered(window, cover, vague_falls=True)
         found = self.paths.best(uncovered, sign, self._tail)
         if not found.nodes:
             return None
@@ -69,22 +75,30 @@ class WindowedPathScan(PathSearchScan):
         nodes = found.nodes
         links, slots = network.links(found.hops), network.slots(np.array(nodes))
         scores = sign * self._links.scores[window]
-        span, observed, usual = self._links.change(links, sign, window, cover.tick)
+        span, observed, usual, premature = self._links.departure(links, sign, window, cover.tick)
         moves = "move together" if sign > 0 else "move together less" if observed > -0.1 else "move against each other"
         if sign > 0 and observed < 0.1:
             moves = "move against each other less"
         return Finding(
+            claim=Claim.CORRELATION if sign > 0 else Claim.LESS_CORRELATION,
+            kind="correlation",
             evidence=found.evidence,
             score=float(scores[links].sum() / np.sqrt(len(links))),
             span=span,
             nodes=nodes,
             links=found.links,
             reach=tuple(network.neighbours[slots[scores[network.slot_links[slots]] > _DRAWN_IN]].tolist()),
-            fall=sign < 0,
+            premature=premature,
             observed=observed,
             usual=usual,
-            summary=f"{network.names(nodes)} {moves}: correlation {observed:z.2f}, usually {usual:z.2f}{found.caveat}",
+            summary=f"{network.names(nodes)} {moves}: correlation {observed:z.2f}, usually {usual:z.2f}.",
+            detail=f"Correlation of forecast errors along a path, over {window} ticks{found.caveat}.",
         )
+
+    def suggest(self, test: int, frame: Frame, cover: Cover) -> Finding | None:
+        """A strong flow disturbs the graph's filter too, and is better told as a path."""
+        finding = self.locate(test, frame, cover)
+        return finding if finding and finding.claim == self.claim and len(finding.nodes) >= _CLEAR_PATH else None
 
     def _completed(self, found: Best, scores: Floats) -> Best:
         """The likeliest path that contains the significant one, which tends to be only its strongest part."""
@@ -96,10 +110,10 @@ class WindowedPathScan(PathSearchScan):
         longer = self.paths.best(gains, 1.0, markov_tail(self.paths.longest))
         return found._replace(hops=longer.hops) if set(longer.nodes) > set(found.nodes) else found
 
-    def rescore(self, test: int, finding: Finding) -> float:
+    def follow(self, test: int, frame: Frame, finding: Finding, age: int) -> Sighting:
         scores = self._links.scores[self.tests[test].window][self._network.links(np.array(finding.links))]
         scores, sign = scores[scores == scores], self._signs[test % len(self._signs)]
-        return sign * float(scores.sum() / np.sqrt(len(scores))) if len(scores) else np.nan
+        return sighting_of(finding, sign * float(scores.sum() / np.sqrt(len(scores))) if len(scores) else np.nan)
 
     def relearn(self, nodes: Ints) -> None:
         self._links.relearn(nodes)

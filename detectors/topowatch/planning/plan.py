@@ -13,10 +13,11 @@ import numpy as np
 from scipy.signal import lfilter
 
 from topowatch.baseline.learned import Learned
-from topowatch.budget.shares import build_watches
-from topowatch.contract.scan import BLOCK, Cover
+from topowatch.baseline.timing import BLOCK
+from topowatch.budget.shares import split_budget
 from topowatch.correlation.pairs import LAG
 from topowatch.correlation.scoring import MEMORY
+from topowatch.detectors import scans_of
 from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Floats, Ints
 from topowatch.options import DEFAULT_DETECTORS, DetectorOptions, checked_detectors
@@ -62,14 +63,12 @@ class Plan:
         if not 0 < false_alarm_every < inf:
             raise ValueError(f"false_alarm_every must be a positive number, not {false_alarm_every!r}")
         network, self._learned = Network(graph), baseline == "learned"
-        named = {options.name: options for options in checked_detectors(network, detectors, baseline)}
+        chosen = checked_detectors(network, detectors, baseline)
+        scans = [(options, scans_of(network, options, self._learned, false_alarm_every)) for options in chosen]
         self._planned = [
-            _Planned(options, watch.scan, watch.thresholds.floors)
-            for watch in build_watches(
-                network, list(named.values()), 1 / false_alarm_every, self._learned, lambda: False
-            )
-            if isinstance(watch.scan, WindowedPathScan | SnapshotScan)
-            and isinstance(options := named[watch.detector], PathOptions)
+            _Planned(watch.options, watch.scan, watch.thresholds.floors)
+            for watch in split_budget(scans, 1 / false_alarm_every, self._learned, lambda: False)
+            if isinstance(watch.scan, WindowedPathScan | SnapshotScan) and isinstance(watch.options, PathOptions)
         ]
         if not self._planned:
             raise ValueError("there is no path test among the detectors, so there is nothing to plan")
@@ -133,13 +132,9 @@ class Plan:
     def _errors(self, signal: Floats) -> tuple[Floats, Floats]:
         if not self._learned:
             return signal, signal
-        rows, errors = signal.reshape(len(signal), -1), np.empty((2, len(signal), signal[0].size), np.float32)
-        baseline = Learned(rows.shape[1], None, 0.0)
-        for stop in range(BLOCK, len(rows) + 1, BLOCK):
-            found = baseline.errors(rows[stop - BLOCK : stop].astype(float), Cover((), stop))
-            errors[0, stop - BLOCK : stop], errors[1, stop - BLOCK : stop] = found.local, found.steady
-        errors[np.isnan(errors)] = 0
-        return errors[0].reshape(signal.shape), errors[1].reshape(signal.shape)
+        rows = signal.reshape(len(signal), -1)
+        local, steady = Learned(rows.shape[1], None, 0.0).errors(rows, len(rows))
+        return np.nan_to_num(local).reshape(signal.shape), np.nan_to_num(steady).reshape(signal.shape)
 
     def _looks(self, planned: _Planned, local: Floats, steady: Floats, sign: float) -> Iterator[Looks]:
         options, scan, floors = planned

@@ -27,7 +27,7 @@ class Best(NamedTuple):
 
     @property
     def caveat(self) -> str:
-        """The end of an alarm's summary."""
+        """The end of an alarm's detail."""
         return "; the search reached its work cap, so a stronger path may exist" if self.capped else ""
 
 

@@ -76,15 +76,16 @@ class PathOptions(Options, frozen=True, kw_only=True):
         if self.shortest > max(network.size, 2) and not len(self.routes):
             raise ValueError(f"shortest is {self.shortest} nodes, and the graph has only {network.size}")
 
-    def describe(self, network: Network) -> str:
-        lengths = f"{self.shortest} to {self.longest}" if self.shortest < self.longest else f"{self.longest}"
-        paths = f"paths of {lengths} nodes"
+    def describe_paths(self, network: Network) -> str:
         if len(self.routes):
-            paths = f"{len(self.routes):,} listed {'route' if len(self.routes) == 1 else 'routes'}"
-        elif len(self.starts):
-            paths += f" from {network.names(self.start_numbers(network).tolist(), most=4)}"
+            return f"{len(self.routes):,} listed {'route' if len(self.routes) == 1 else 'routes'}"
+        lengths = f"{self.shortest} to {self.longest}" if self.shortest < self.longest else f"{self.longest}"
+        starts = f" from {network.names(self.start_numbers(network).tolist(), most=4)}" if len(self.starts) else ""
+        return f"paths of {lengths} nodes{starts}"
+
+    def describe(self, network: Network) -> str:
         signs = "both signs" if self.sign == "both" else f"{self.sign} correlation"
-        return f"{paths}, {signs}{', exact search' if self.exact else ''}"
+        return f"{self.describe_paths(network)}, {signs}{', exact search' if self.exact else ''}"
 
 
 def _numbers(network: Network, nodes: Iterable[Hashable], where: str) -> Ints:

@@ -35,12 +35,12 @@ def least_sums(tail: Tail, links: int, evidence: Floats | Sequence[float]) -> Fl
 
 
 @cache
-def normal_tail(longest: int) -> Tail:
-    """For standard normal scores, on paths of up to `longest` nodes."""
+def normal_tail(longest: int, overlap: float = 0.0) -> Tail:
+    """For normal scores whose sum over L links has variance L - `overlap`, on paths of up to `longest` nodes."""
     step = 0.25
-    sums, links = np.arange(2048) * step, np.maximum(np.arange(longest), 1)[:, None]
+    sums, variances = np.arange(2048) * step, np.maximum(np.arange(longest), 1)[:, None] - overlap
     # The curve is convex, so it is lowered by the most that a chord can lie above it.
-    return Tail(-log_ndtr(-sums / np.sqrt(links)) - step**2 / (8 * links), step)
+    return Tail(-log_ndtr(-sums / np.sqrt(variances)) - step**2 / (8 * variances), step)
 
 
 def binomial_tail(longest: int, chance: float) -> Tail:

@@ -6,9 +6,12 @@ It needs no suspect, and sees large changes of structure or of variance. It has 
 import numpy as np
 from scipy.special import log_ndtr
 
-from topowatch.contract.scan import NO_NODES, Cover, Errors, Finding, Scan, Test
+from topowatch.baseline.frame import Frame
+from topowatch.contract.cover import Cover
+from topowatch.contract.finding import Claim, Finding, Sighting, sighting_of
+from topowatch.contract.scan import Scan, Test
 from topowatch.correlation.pairs import LAG
-from topowatch.graph.network import Network
+from topowatch.graph.network import NO_NODES, Network
 from topowatch.numerics.arrays import Bools, Floats, Ints
 from topowatch.numerics.kernels import kernel
 from topowatch.numerics.saved import Saved, SavedArrays, prefixed
@@ -57,7 +60,7 @@ def _excess(sums: Floats, watched: Bools, usual: Floats, excess: Floats) -> tupl
 
 
 class BlindScan(Scan):
-    name, rank = "blind", 2
+    name, claim = "blind", Claim.MISFIT
 
     def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
         self._network, self._whitening, self._learned = network, whitening, learned
@@ -103,8 +106,8 @@ class BlindScan(Scan):
     def _spread(self, test: int) -> float:
         return float(np.sqrt(max(self._spreads[test, 0], 1)))
 
-    def measure(self, errors: Errors, cover: Cover) -> Floats | None:
-        if not self._whitening.add(errors, cover):
+    def measure(self, frame: Frame, cover: Cover) -> Floats | None:
+        if not self._whitening.add(frame, cover):
             return None
         self._tick = tick = cover.tick
         if self._learned and len(self._whitening.unsettled):
@@ -129,7 +132,7 @@ class BlindScan(Scan):
             mean += (min(held_back**2, 16 * max(mean, 1) if looks > 4 else np.inf) - mean) / looks
         self._spreads[test] = mean, looks, score
 
-    def locate(self, test: int, cover: Cover) -> Finding | None:
+    def locate(self, test: int, frame: Frame, cover: Cover) -> Finding | None:
         window = self.tests[test].window
         score, ratio, excess = self._energy(test, self._watched(cover, window))
         if score != score:
@@ -138,20 +141,22 @@ class BlindScan(Scan):
         top = np.argsort(-excess, kind="stable")[:_MOST_NAMED]
         nodes = tuple(top[excess[top] >= min(excess[top[0]] / 3, excess[top[0]])].tolist())
         return Finding(
+            claim=self.claim,
+            kind="coupling",
             evidence=self._evidence(test, score, ratio),
             score=abs(score) / self._spread(test),
             span=window,
             nodes=nodes,
-            diffuse=True,
             observed=ratio,
             usual=1.0,
-            summary=f"The signal no longer fits the graph, most of all at {self._network.names(nodes)}: "
-            f"unexplained energy is {ratio:.2f} times the usual",
+            summary=f"Nodes vary {'more' if ratio > 1 else 'less'} than their neighbours account for, "
+            f"most of all {self._network.names(nodes)}.",
+            detail=f"The energy that the graph leaves unexplained is {ratio:.2f} times the usual, over {window} ticks.",
         )
 
-    def rescore(self, test: int, finding: Finding) -> float:
+    def follow(self, test: int, frame: Frame, finding: Finding, age: int) -> Sighting:
         score = self._energy(test, self._whitening.observed)[0]
-        return score / self._spread(test) * (1 if finding.observed > 1 else -1)
+        return sighting_of(finding, score / self._spread(test) * (1 if finding.observed > 1 else -1))
 
     def relearn(self, nodes: Ints) -> None:
         if self._learned:

@@ -7,7 +7,10 @@ two ends, so the pair whose whitened correlation has moved most is the link.
 import numpy as np
 from scipy.special import log_ndtr
 
-from topowatch.contract.scan import Cover, Errors, Finding, Scan, Test
+from topowatch.baseline.frame import Frame
+from topowatch.contract.cover import Cover
+from topowatch.contract.finding import Claim, Finding, Sighting, sighting_of
+from topowatch.contract.scan import Scan, Test
 from topowatch.correlation.pairs import Correlations
 from topowatch.graph.network import Network, positions
 from topowatch.numerics.arrays import Bools, Floats, Ints
@@ -43,7 +46,7 @@ def _largest(scores: Floats, is_link: Bools) -> list[float]:
 class LinkScan(Scan):
     """Each window has two tests, for existing links and for other pairs, so that the few do not pay for the many."""
 
-    name, rank, share = "links", 1, 2.0
+    name, claim, share = "links", Claim.COUPLING, 2.0
 
     def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
         self._network, self._whitening, self._windows = network, whitening, sorted(options.windows)
@@ -68,8 +71,8 @@ class LinkScan(Scan):
     def _evidence(self, test: int, size: float) -> float:
         return -float(log_ndtr(-size)) - self._prices[test % 2] if size >= 0 else np.nan
 
-    def measure(self, errors: Errors, cover: Cover) -> Floats | None:
-        if not self._whitening.add(errors, cover):
+    def measure(self, frame: Frame, cover: Cover) -> Floats | None:
+        if not self._whitening.add(frame, cover):
             return None
         if len(self._whitening.unsettled):
             self.relearn(self._whitening.unsettled)
@@ -80,7 +83,7 @@ class LinkScan(Scan):
                 evidence[test] = self._evidence(test, size)
         return evidence
 
-    def locate(self, test: int, cover: Cover) -> Finding | None:
+    def locate(self, test: int, frame: Frame, cover: Cover) -> Finding | None:
         window, first, second = self.tests[test].window, self._pairs.first, self._pairs.second
         scores = self._correlations.uncovered(window, cover)
         sizes = np.fmax(np.abs(scores), -1)
@@ -94,17 +97,21 @@ class LinkScan(Scan):
         named = rivals[np.argsort(-sizes[rivals], kind="stable")[:3]]
         links = tuple(zip(first[named].tolist(), second[named].tolist(), strict=True))
         best = named[0]
-        span, observed, usual = self._correlations.change(named[:1], np.sign(scores[best]), window, cover.tick)
+        departure = self._correlations.departure(named[:1], np.sign(scores[best]), window, cover.tick)
+        span, observed, usual, premature = departure
         return Finding(
+            claim=self.claim,
+            kind="coupling",
             evidence=self._evidence(test, size),
             score=float(sizes[best]),
             span=span,
             nodes=tuple(dict.fromkeys(node for link in links for node in link)),
             links=links,
+            premature=premature,
             observed=observed,
             usual=usual,
-            summary=f"{self._story(best, observed, usual).format(self._network.names(links[0]))}: "
-            f"whitened correlation {observed:z.2f}, usually {usual:z.2f}",
+            summary=f"{self._story(best, observed, usual).format(self._network.names(links[0]))}.",
+            detail=f"Whitened correlation {observed:z.2f}, usually {usual:z.2f}, over {window} ticks.",
         )
 
     def _story(self, pair: int, observed: float, usual: float) -> str:
@@ -116,10 +123,10 @@ class LinkScan(Scan):
         stronger = (observed > usual) == self._whitening.smooths()
         return f"A link between {{}} has {'grown stronger' if stronger else 'weakened or vanished'}"
 
-    def rescore(self, test: int, finding: Finding) -> float:
+    def follow(self, test: int, frame: Frame, finding: Finding, age: int) -> Sighting:
         pair = positions(self._pairs.keys, self._network.key(*np.array(finding.links[:1]).T))[0]
         score = self._correlations.scores[self.tests[test].window][pair] if pair >= 0 else np.nan
-        return float(score) * (1 if finding.observed > finding.usual else -1)
+        return sighting_of(finding, float(score) * (1 if finding.observed > finding.usual else -1))
 
     def relearn(self, nodes: Ints) -> None:
         self._correlations.relearn(nodes)

@@ -11,7 +11,7 @@ from topowatch.subgraph.limits import DENSE_UP_TO, MOST_SUSPECTS, SUBGRAPH_BLOCK
 from topowatch.subgraph.pairs import describe_pairs
 
 if TYPE_CHECKING:
-    from topowatch.subgraph.filters.shift import Shift
+    from topowatch.subgraph.filters.operator import ShiftOperator
 
 
 class SubgraphScan(Options, frozen=True, kw_only=True, tag="subgraph"):
@@ -59,11 +59,11 @@ class SubgraphScan(Options, frozen=True, kw_only=True, tag="subgraph"):
     def scans_links(self) -> bool:
         return self.links and not self.sensors
 
-    def chosen_shift(self, network: Network) -> "Shift":
-        from topowatch.subgraph.filters.shift import Shift, default_shift  # scipy is slow to import
+    def chosen_shift(self, network: Network) -> "ShiftOperator":
+        from topowatch.subgraph.filters.operator import ShiftOperator, default_shift  # scipy is slow to import
 
         name = self.shift or (default_shift(network) if self.taps is None else "laplacian")
-        return Shift(network, name, self.weighted)
+        return ShiftOperator(network, name, self.weighted)
 
     def check(self, network: Network, learned: bool) -> None:
         find_pairs(network, self.watch)

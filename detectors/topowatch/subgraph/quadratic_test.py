@@ -15,7 +15,7 @@ from topowatch.numerics.quadratic import Law
 from topowatch.subgraph.filters.model import FilterModel
 from topowatch.subgraph.hypothesis import ShiftName, Suspect, SuspectTest
 from topowatch.subgraph.options import SubgraphScan
-from topowatch.subgraph.suspects.change import Change
+from topowatch.subgraph.suspects.change import Rewiring
 from topowatch.subgraph.suspects.forms import known_form
 
 if TYPE_CHECKING:
@@ -103,9 +103,9 @@ class GraphFilter:
         halved = Law(law.weights / 2, law.degrees, law.mean / 2, law.slack / 2)
         return QuadraticTest(self.model, lambda white: np.square(self.model.whiten(white)).sum(axis=0) / 2, halved)
 
-    def change(self, suspect: Suspect) -> Change:
+    def change(self, suspect: Suspect) -> Rewiring:
         replace(self._options, suspects=(suspect,)).check(self._network, learned=False)
-        return Change(self.shift, suspect)
+        return Rewiring(self.shift, suspect)
 
     def _against(self, suspect: Suspect, test: SuspectTest) -> QuadraticTest:
         form = known_form(self.change(replace(suspect, test=test)), self.model, trim=False)

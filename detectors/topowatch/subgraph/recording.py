@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from topowatch.baseline.learned import Learned
-from topowatch.contract.scan import BLOCK, Cover
+from topowatch.baseline.timing import BLOCK
 from topowatch.numerics.arrays import Floats
 
 MOST_VALUES = 20_000_000
@@ -29,7 +29,7 @@ def latest_errors(batches: Iterable[tuple[Floats, Floats]], size: int, period: f
         ticks = np.rint((times - start) / period).astype(int)
         cuts = np.flatnonzero((np.diff(ticks) != 1) | (ticks[1:] % BLOCK == 0)) + 1
         for last, rows in zip(ticks[np.append(cuts, 0) - 1].tolist(), np.split(values, cuts), strict=True):
-            errors = learned.errors(np.ascontiguousarray(rows, float), Cover((), last + 1)).steady
+            errors = learned.errors(rows, last + 1).steady
             if (seen := seen + len(rows)) > _SETTLING:
-                kept.extend(errors.copy())
+                kept.extend(errors)
     return np.array(kept).reshape(-1, size)

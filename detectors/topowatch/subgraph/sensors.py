@@ -9,11 +9,11 @@ from scipy.special import ndtr
 
 from topowatch.numerics.arrays import Floats, Ints
 from topowatch.numerics.quadratic import Law
-from topowatch.subgraph.filters.shift import polynomial, unit_columns
+from topowatch.subgraph.filters.operator import polynomial, unit_columns
 from topowatch.subgraph.hypothesis import Suspect
 from topowatch.subgraph.limits import DENSE_UP_TO, MOST_CHOSEN
 from topowatch.subgraph.quadratic_test import GraphFilter
-from topowatch.subgraph.suspects.change import Change
+from topowatch.subgraph.suspects.change import Rewiring
 
 _LONGEST = 1 << 24
 
@@ -47,7 +47,7 @@ class SensorChoice:
         return high if high < _LONGEST else None
 
 
-def _candidates(usual: GraphFilter, change: Change) -> Ints:
+def _candidates(usual: GraphFilter, change: Rewiring) -> Ints:
     """The nodes nearest to the change, as many as fit dense matrices."""
     network = usual.shift.network
     if network.size <= DENSE_UP_TO:

@@ -6,14 +6,17 @@ from zlib import crc32
 import numpy as np
 from scipy.special import log_ndtr
 
-from topowatch.contract.scan import Cover, Errors, Finding, Scan, Test
+from topowatch.baseline.frame import Frame
+from topowatch.contract.cover import Cover
+from topowatch.contract.finding import Claim, Finding, Sighting, sighting_of
+from topowatch.contract.scan import Scan, Test
 from topowatch.correlation.pairs import LAG
 from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Floats, Ints
 from topowatch.numerics.saved import Saved, SavedArrays, prefixed
 from topowatch.subgraph.limits import SUBGRAPH_BLOCK
 from topowatch.subgraph.options import SubgraphScan
-from topowatch.subgraph.suspects.change import Change
+from topowatch.subgraph.suspects.change import Rewiring
 from topowatch.subgraph.suspects.forms import Form
 from topowatch.subgraph.whitening.blocks import Whitening, covered_nodes, unpack
 
@@ -28,7 +31,7 @@ _LEAST_EFFECT = 0.4
 class _Track:
     """One suspect's recent blocks, newest first: ticks, and sums of the standardised statistic and of its square."""
 
-    def __init__(self, network: Network, change: Change, blocks: int, learned: bool) -> None:
+    def __init__(self, network: Network, change: Rewiring, blocks: int, learned: bool) -> None:
         self.change, self.near = change, network.around(change.nodes)
         self.blocks = np.zeros((blocks, 3))
         self.usual = np.array([0.0 if learned else np.inf, 0.0, 1.0])
@@ -38,7 +41,7 @@ class _Track:
         kinds = {"added": suspect.added, "removed": suspect.removed, "reweighted": suspect.reweighted}
         parts = [f"{next(links)} {kind}" for kind, stated in kinds.items() for _ in stated]
         more = f" and {len(parts) - 4} more" if len(parts) > 4 else ""
-        self.summary = f"The signal fits suspect {suspect.name!r}: {', '.join(parts[:4])}{more}"
+        self.summary = f"The signal fits suspect {suspect.name!r}: {', '.join(parts[:4])}{more}."
 
     def add(self, form: Form, white: Floats, marks: Ints, tick: int) -> None:
         white, present = white[form.nodes], unpack(marks[form.nodes])
@@ -86,7 +89,7 @@ class _Track:
 class SuspectScan(Scan):
     """A suspect says more than a path or a single link does, so it outranks both."""
 
-    name, rank, share = "suspects", -1, 2.0
+    name, claim, share = "suspects", Claim.NAMED_COUPLING, 2.0
 
     def __init__(self, network: Network, whitening: Whitening, options: SubgraphScan, learned: bool) -> None:
         self._network, self._whitening, self._learned = network, whitening, learned
@@ -97,8 +100,8 @@ class SuspectScan(Scan):
         self._forms: Sequence[Form] = ()
         self._scores = np.full((len(windows), len(self._tracks)), np.nan)
 
-    def measure(self, errors: Errors, cover: Cover) -> Floats | None:
-        if not self._whitening.add(errors, cover):
+    def measure(self, frame: Frame, cover: Cover) -> Floats | None:
+        if not self._whitening.add(frame, cover):
             return None
         self.relearn(self._whitening.unsettled)
         self._forms, white = self._whitening.forms(), self._whitening.white
@@ -113,7 +116,7 @@ class SuspectScan(Scan):
     def _best(self, test: int, cover: Cover) -> tuple[int, float]:
         """The suspect with the most evidence, and that evidence."""
         window, scores = self.tests[test].window, self._scores[test].copy()
-        covered = covered_nodes(self._network, cover, window, rises=True)
+        covered = covered_nodes(self._network, cover, window, firm=True)
         for number, (track, form) in enumerate(zip(self._tracks, self._forms, strict=True)):
             if covered[track.change.nodes].any():
                 scores[number] = np.nan
@@ -122,7 +125,7 @@ class SuspectScan(Scan):
         best = int(np.fmax(scores, -np.inf).argmax())
         return best, -float(log_ndtr(-scores[best]) + np.log(len(scores)))
 
-    def locate(self, test: int, cover: Cover) -> Finding | None:
+    def locate(self, test: int, frame: Frame, cover: Cover) -> Finding | None:
         best, evidence = self._best(test, cover)
         if evidence != evidence:
             return None
@@ -130,6 +133,8 @@ class SuspectScan(Scan):
         span, rise = track.rise(form, self.tests[test].window)
         usual = form.law.mean + float(track.usual[1]) * form.law.deviation
         return Finding(
+            claim=self.claim,
+            kind="coupling",
             evidence=evidence,
             score=float(self._scores[test, best]),
             span=span,
@@ -138,11 +143,12 @@ class SuspectScan(Scan):
             observed=usual + rise,
             usual=usual,
             summary=track.summary,
+            detail=f"The {track.change.suspect.test} statistic, over {self.tests[test].window} ticks.",
         )
 
-    def rescore(self, test: int, finding: Finding) -> float:
+    def follow(self, test: int, frame: Frame, finding: Finding, age: int) -> Sighting:
         found = [number for number, track in enumerate(self._tracks) if track.summary == finding.summary]
-        return float(self._scores[test, found[0]]) if found else np.nan
+        return sighting_of(finding, float(self._scores[test, found[0]]) if found else np.nan)
 
     def relearn(self, nodes: Ints) -> None:
         if self._learned and len(nodes):

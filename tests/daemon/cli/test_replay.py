@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -56,7 +57,7 @@ def test_json_holds_the_stream_s_records_and_nothing_else():
 def test_the_table_keeps_names_as_text_and_ends_with_the_budget():
     write_files([f"[red]{number}\x1b[0m" for number in range(16)])
     output = replay("--topology", "net.csv", "--false-alarm-every", "100d").stdout
-    assert re.search(r"2027-01-15 10:\d\d:\d\d .* path .*\[red\]5\\x1b", output)
+    assert re.search(r"2027-01-15 10:\d\d:\d\d .* correlation .*\[red\]5\\x1b", output)
     *_, raised, share = output.splitlines()
     assert re.fullmatch(
         r"Alarms raised: \d+\. The budget, one false alarm in 100d \(864,000 ticks\), allows 0.0.", raised
@@ -75,6 +76,11 @@ def test_time_in_alarm_counts_overlaps_once():
         "evidence": 0,
         "threshold": 0,
         "summary": "",
+        "kind": "surge",
+        "severity": "warning",
+        "at": (),
+        "effects": (),
+        "detail": "",
     }
     events = [
         ("a", "firing", 700),
@@ -87,13 +93,23 @@ def test_time_in_alarm_counts_overlaps_once():
     assert list(summarise(view, alarms))[-1] == "Time in alarm: 15.0% (25m)."
 
 
-@pytest.mark.parametrize("rows", [2, 100])
-def test_a_recording_too_short_for_warm_up_says_so(rows):
+@pytest.mark.parametrize(("rows", "note"), [(2, "nothing was tested"), (100, "too short for path and subgraph")])
+def test_a_recording_too_short_for_warm_up_says_so(rows, note):
     write_files(rows=SIGNAL[:rows])
     result = replay("--topology", "net.csv")
     assert result.exit_code == 0
-    assert "too short" in result.stdout
-    assert "Alarms raised" not in result.stdout
+    assert note in result.stdout
+    assert ("Alarms raised" in result.stdout) == (rows == 100)
+
+
+def test_a_step_is_told_in_the_unit_given():
+    rows = SIGNAL[:400].copy()
+    rows[300:, 2] = 0
+    write_files(rows=rows)
+    [record] = map(json.loads, replay("--topology", "net.csv", "--unit", "bit/s", "--json").stdout.splitlines())
+    assert (record["kind"], record["severity"], record["at"]) == ("drop", "warning", ["r2"])
+    assert re.fullmatch(r"r2 fell from [\d.]+ [kM]bit/s to 0 bit/s\.", record["summary"])
+    assert record["effects"] == [{"name": "r2", "before": pytest.approx(1e6, rel=0.02), "now": 0, "measure": "level"}]
 
 
 def test_report_and_checkpoint(tmp_path):

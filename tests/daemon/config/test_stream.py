@@ -45,6 +45,8 @@ def test_mute_times_and_numbered_nodes_as_yaml_reads_them(time):
         ({"forward_to": "t"}, "must not be a topic that the stream reads"),
         ({"mute": [{"nodes": [False]}]}, "put the word in quotes"),
         ({"mute": [{"nodes": ["a"], "from": 9, "until": 5}]}, "must be after"),
+        ({"mute": [{"nodes": ["a"], "from": 5, "every": "1w"}]}, "needs `from` and `until`"),
+        ({"mute": [{"nodes": ["a"], "from": 5, "until": 99_999, "every": "1d"}]}, "never ends"),
         ({"mute": [{"until": 5}]}, "needs `nodes` or `links`"),
         ({"metric": "rx"}, "needs a collector's `format`"),
         ({"format": "gnmic"}, "needs `metric`, `node`, `kind`"),

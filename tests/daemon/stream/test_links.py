@@ -64,7 +64,7 @@ def test_a_circuit_that_fails_and_reroutes_gives_a_few_alarms_that_name_its_rout
     for alarm in alarms:
         assert parse_time(alarm.time) >= START + FAILS_AT * PERIOD
         assert alarm.dropped_to_zero == ("r11->r12", "r12->r11")
-        assert "r11->r12, r12->r11 dropped to zero (interfaces r11:to-r12, r12:to-r11" in alarm.summary
+        assert "r11->r12, r12->r11 dropped to zero. Interfaces: r11:to-r12, r12:to-r11" in alarm.summary
         assert alarm.routers[:2] == FAILED
         assert len(concerned & set(alarm.routers)) > len(alarm.routers) / 2
         assert set(alarm.interfaces) >= {node.replace("->", ":to-") for node in alarm.nodes}

@@ -81,7 +81,7 @@ def check(good_by_tick, originals_for, mutants_per_tick, **keys):
             disturbed.feed([mutate(rng.choice(originals), rng) for _ in range(mutants_per_tick)])
     assert disturbed.alarms == clean.alarms != []
     assert len(disturbed.rejections) > 0.6 * mutants_per_tick * 980
-    assert disturbed.reasons.keys() <= set(REASONS)
+    assert {reason: count for reason, count in disturbed.stream.view().rejected.items() if count} == disturbed.reasons
     return disturbed
 
 

@@ -137,3 +137,12 @@ def test_bad_settings_are_refused_before_any_data(keys, message):
 def test_state_from_another_period_is_refused(undisturbed):
     with pytest.raises(ValueError, match="period 10s, not 1m"):
         Driver(NET, period="1m").stream.restore_state(undisturbed.stream.export_state())
+
+
+def test_a_mute_that_was_first_set_weeks_ago_recurs_in_event_time():
+    rows = planted(1200, len(NET.nodes), 0, 0)
+    rows[300:330, 4] = rows[660:690, 4] = rows[900:930, 4] = 0
+    first = START + 295 * PERIOD - 500 * 3600
+    mute = {"nodes": ["r4"], "from": first, "until": first + 400, "every": "1h", "reason": "backups"}
+    driver = Driver(NET, **QUIET, mute=[mute]).feed([snapshot(tick, row) for tick, row in enumerate(rows)])
+    assert [parse_time(alarm.since) for alarm in driver.alarms if alarm.state == "firing"] == [START + 900 * PERIOD]

@@ -1,12 +1,14 @@
 import subprocess
 import time
+from dataclasses import replace
 
 import networkx as nx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.requires import require
-from support.views import FIRED_AT, LEARNING, alarm_view, failed, owned, service_view, stream_view
+from support.views import FIRED_AT, LEARNING, WATCHING, alarm_view, failed, owned, service_view, stream_view
+from topowatch import Readiness
 from topowatchd.web.exposition import Exposition
 from topowatchd.web.metrics import MAX_ALARMS, MAX_LINKS, METRICS, Scrape
 
@@ -40,13 +42,29 @@ def test_counters_exist_at_zero_before_anything_happens():
     assert ({"stream": "core", "reason": "late"}, 0) in series(text, "rejected_total")
 
 
+def test_a_blind_detector_shows_and_makes_its_stream_not_ready():
+    detectors = {"path": Readiness("blind", "no two neighbours"), "subgraph": Readiness("watching")}
+    status = replace(WATCHING, ready=False, reason="path: no two neighbours", detectors=detectors)
+    scraped = scrape(service_view(owned(stream_view(status=status))), Exposition())
+    assert (values(scraped, "detector_blind"), values(scraped, "detector_ready")) == ([1, 0], [0, 1])
+    assert values(scraped, "stream_ready") == values(scraped, "stream_learning") == [0]
+    assert [labels["detector"] for labels, _ in series(scraped, "evidence")] == ["subgraph"]
+
+
 def test_an_ended_alarm_keeps_its_paging_series_and_loses_its_links():
     exposition = Exposition()
     during, after = (
         scrape(service_view(owned(stream_view(alarms=[alarm_view(PATH, resolved=resolved)]))), exposition)
         for resolved in (False, True)
     )
-    info = [({"stream": "core", "detector": "path", "id": "a1", "nodes": "lisbon, madrid, barcelona"}, 1)]
+    place, labels = "lisbon, madrid, barcelona", {"kind": "correlation", "severity": "warning", "id": "a1"}
+    info = [
+        (
+            labels
+            | {"stream": "core", "detector": "path", "at": place, "nodes": place, "summary": f"{place} move together"},
+            1,
+        )
+    ]
     assert series(during, "alarm_info") == series(after, "alarm_info") == info
     links = [(labels["source"], labels["target"]) for labels, _ in series(during, "alarm_link")]
     assert links == [("lisbon", "madrid"), ("madrid", "barcelona")]

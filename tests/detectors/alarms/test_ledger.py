@@ -14,7 +14,8 @@ backgrounds = pytest.mark.parametrize("background", BACKGROUNDS.values(), ids=BA
 def test_one_incident_is_one_alarm_that_explains_itself(background):
     start, end = Monitor(ring(), 1e6).update(add_flow(background(2400), HERE, 1500, 1800))
     assert (start.state, end.state, end.id, end.ending) == ("firing", "resolved", start.id, "recovered")
-    assert names(start, HERE) and start.detector == "path"
+    assert names(start, HERE) and (start.detector, start.kind, start.severity) == ("path", "correlation", "warning")
+    assert start.at == start.nodes and start.effects[0].measure == "swing" and "ticks" in start.detail
     assert 1500 < start.tick < 1600 and 1800 < end.tick < 2000
     assert abs(start.since - 1500) <= 24
     assert start.evidence > start.threshold and start.observed > start.usual + 0.2
@@ -59,7 +60,7 @@ def test_a_lasting_change_alarms_once_and_becomes_the_new_normal(background):
     start, end = watching.update(signal[:4500])
     assert names(start, HERE) and end.ending == "new normal" and "new normal" in end.summary
     assert 400 <= end.tick - start.tick <= 440
-    assert set(fired(watching.update(signal[4500:]))[0].nodes) & set(HERE), "its end is a change from the new normal"
+    assert watching.update(signal[4500:]) == [], "recovery raises nothing"
 
 
 def drained():
@@ -72,8 +73,8 @@ def drained():
 def test_a_muted_drain_and_undrain_neither_alarm_nor_train():
     signal = add_flow(drained(), range(10, 15), 2600, 2800, seed=5)
     assert 1200 < Monitor(ring(), 1e6).update(signal)[0].tick < 1600
-    (alarm,) = fired(Monitor(ring(), 1e6, mute=[Mute(nodes=range(10, 15), start=1190, stop=1610)]).update(signal))
-    assert 2600 < alarm.tick < 2700 and names(alarm, range(10, 15))
+    alarms = fired(Monitor(ring(), 1e6, mute=[Mute(nodes=range(10, 15), start=1190, stop=1610)]).update(signal))
+    assert 2600 < alarms[0].tick < 2700 and any(names(alarm, range(10, 15)) for alarm in alarms)
 
 
 def test_muted_links_stay_quiet_while_their_nodes_are_watched():
@@ -84,9 +85,9 @@ def test_muted_links_stay_quiet_while_their_nodes_are_watched():
 
 
 def test_muting_an_open_alarm_ends_it():
-    watching = Monitor(ring(), 1e6, mute=[Mute(nodes=range(8, 18), start=1200)])
+    watching = Monitor(ring(), 1e6, mute=[Mute(nodes=range(8, 18), start=1200, reason="line card swap")])
     _, end = watching.update(add_flow(noise(1500), HERE, 1000, 1500))
-    assert end.ending == "muted" and 1200 <= end.tick < 1210
+    assert end.ending == "muted" and 1200 <= end.tick < 1210 and end.summary.startswith("Muted (line card swap): ")
 
 
 def test_a_least_change_ignores_small_incidents_only():
@@ -103,12 +104,77 @@ def test_a_least_change_does_not_keep_a_quiet_stream_from_getting_ready(detector
     assert watching.status().ready
 
 
-def test_trouble_everywhere_is_not_a_flood():
-    signal = noise(400, 2000)
-    for start in range(0, 2000, 10):
-        add_flow(signal, range(start, start + 4), 100, 400, seed=start)
+def test_trouble_everywhere_is_no_flood_and_says_how_wide_it_is():
+    signal, places = noise(1100, 2000), [range(start, start + 4) for start in range(0, 2000, 25)]
+    for number, place in enumerate(places):
+        add_flow(signal, place, 100, 400, seed=number + 1)
     alarms = Monitor(nx.cycle_graph(2000), 1e6, detectors=["path"], baseline="standard-normal").update(signal)
-    assert 8 < len(alarms) <= 32
+    assert len(fired(alarms)) == len(resolved(alarms)) == 32
+    named = {node for alarm in alarms for node in alarm.nodes}
+    assert all(named.intersection(place) for place in places)
+    start, end = (alarm for alarm in alarms if "network-wide" in alarm.summary)
+    assert "49 more places" in end.summary and "of the 2,000 nodes" in start.summary and len(end.at) == 49
+
+
+def test_a_mute_recurs():
+    signal = 100 + noise(2600)
+    for onset in (1010, 1510, 1800, 2010):
+        signal[onset : onset + 50, HERE] += 30
+    mute = Mute(nodes=HERE, start=1000, stop=1070, every=500.0)
+    assert [alarm.tick for alarm in fired(Monitor(ring(), 1e6, mute=[mute]).update(signal))] == [1801]
+    with pytest.raises(ValueError, match="needs a start"):
+        Mute(nodes=HERE, every=500)
+
+
+def test_an_open_alarm_stops_no_learning_elsewhere():
+    signal = add_flow(noise(1400), HERE, 380, 1400)
+    signal[1200:, 50] += signal[1200:, 30]
+    watching = Monitor(ring(), 1e6)
+    (first,) = watching.update(signal[:1200])
+    assert first.tick < 480 and watching.status().ready
+    assert all(np.isfinite(watch.thresholds.levels[:4]).all() for watch in watching._watches)
+    assert fired(watching.update(signal[1200:]))[0].links[0] == (30, 50)
+
+
+def test_an_incident_teaches_nothing_where_it_is():
+    signal, watching = 100 + noise(1400), Monitor(ring(), 1e6)
+    add_flow(signal, HERE, 1000, 1300, strength=30)
+    signal[1000:1300, HERE] += 200
+    watching.update(signal[:1000])
+    before = watching.export_state()
+    assert len(watching.update(signal[1000:])) == 2
+    after = watching.export_state()
+    for name, row in (("baseline.estimates", slice(4, 8)), ("shift.levels.1.learned", 2)):
+        np.testing.assert_allclose(after[name][row, HERE], before[name][row, HERE], rtol=0.25)
+    np.testing.assert_allclose(after["baseline.levels"][1, HERE], 100, atol=0.5)
+
+
+@pytest.mark.parametrize("detectors", [["shift", "path", "subgraph"], ["path", "subgraph"]], ids=["all", "no shift"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_huge_burst_leaves_no_aftershock(detectors, seed):
+    signal = add_flow(noise(3500, seed=seed), HERE, 1500, 1600, strength=50, seed=seed + 9)
+    alarms = fired(Monitor(ring(), 1e6, detectors=detectors).update(signal))
+    assert alarms and all(1500 <= alarm.tick < 1600 for alarm in alarms)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flow_during_the_warm_up_does_not_become_what_is_usual(seed):
+    signal = add_flow(add_flow(noise(1900, seed=seed), HERE, 100, 400, seed=8), HERE, 1500, 1800, seed=9)
+    (alarm,) = (alarm for alarm in fired(Monitor(ring(), 1e6).update(signal)) if alarm.tick > 420)
+    assert 1500 < alarm.tick < 1600 and names(alarm, HERE)
+
+
+def test_under_a_known_null_a_lasting_change_is_one_alarm_until_it_has_ended():
+    signal = add_flow(add_flow(noise(3000), HERE, 200, 2000, strength=1), HERE, 2800, 3000, strength=1)
+    watching = Monitor(ring(), 1e6, baseline="standard-normal", new_normal_after=300)
+    assert [(it.tick // 200, it.ending) for it in watching.update(signal)] == [(1, None), (2, "new normal"), (14, None)]
+
+
+def test_a_finding_that_is_better_told_as_a_path_keeps_the_detector_and_numbers_of_its_own_test():
+    watching = Monitor(ring(), 1e6, detectors=["path", "subgraph"])
+    (alarm,) = watching.update(add_flow(noise(1300), HERE, 1000, 1300, strength=50, seed=100))
+    assert (alarm.detector, alarm.kind) == ("subgraph", "correlation") and names(alarm, HERE)
+    assert alarm.evidence > alarm.threshold and "Whitened" in alarm.detail
 
 
 def test_the_reading_stays_above_the_threshold_during_an_incident():

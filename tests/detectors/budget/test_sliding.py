@@ -3,9 +3,10 @@ import pytest
 
 from support.planting import add_flow, fired, loads, names, noise, ring
 from topowatch import Monitor
-from topowatch.budget.shares import build_watches
+from topowatch.budget.shares import split_budget
 from topowatch.budget.sliding import Thresholds
 from topowatch.contract import scan
+from topowatch.detectors import scans_of
 from topowatch.graph.network import Network
 from topowatch.options import resolve_detectors
 
@@ -17,19 +18,20 @@ def run(draw, bins, every):
     thresholds, alarms = Thresholds(TESTS, 1 / every, True, lambda: False), 0
     for tick in range(32, 32 * bins + 1, 32):
         evidence = draw(tick)
-        if (evidence > thresholds.levels).any():
+        if thresholds.exceeded(evidence, tick):
             alarms += 1
             test = int(np.argmax(evidence - thresholds.levels))
-            thresholds.count_alarm(test, evidence[test])
-        else:
-            thresholds.record(evidence)
+            thresholds.count_alarm(test, evidence[test], grew=False, brief=True)
         thresholds.advance(tick)
     return thresholds, alarms
 
 
 def test_the_floors_of_all_tests_add_up_to_the_budget():
-    watches = build_watches(Network(ring()), resolve_detectors(["path", "subgraph"]), 1e-5, False, lambda: False)
-    assert sum((np.exp(-watch.thresholds.levels) / watch.strides).sum() for watch in watches) == pytest.approx(1e-5)
+    scans = [(it, scans_of(Network(ring()), it, False, 1e5)) for it in resolve_detectors(["shift", "path", "subgraph"])]
+    watches = split_budget(scans, 1e-5, False, lambda: False)
+    assert sum(
+        (np.exp(-watch.thresholds.levels) / watch.thresholds.strides).sum() for watch in watches
+    ) == pytest.approx(1e-5)
 
 
 def test_no_test_fires_before_it_has_a_history():

@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 from support.planting import noise
-from topowatch.contract.scan import Cover
+from topowatch.contract.cover import Cover
 from topowatch.correlation.pairs import Correlations
-from topowatch.correlation.scoring import normal_score
+from topowatch.correlation.scoring import normal_score, score_pairs
 from topowatch.graph.network import Network
 from topowatch.numerics.windows.block import Block
 from topowatch.numerics.windows.sums import Pairs, WindowSums
@@ -90,6 +90,18 @@ def test_scores_are_standard_normal_when_nothing_changes(learned, usual, missing
     assert abs(np.nanmean(scores)) < 0.1
     assert np.nanstd(scores) == pytest.approx(1, abs=0.04)
     assert np.mean(np.abs(scores) > 3) < 1.5 * 2 * stats.norm.sf(3)
+
+
+@pytest.mark.parametrize("overlap", [12, 16, 24])
+def test_the_far_tail_holds_where_each_node_has_values_that_the_other_lacks(overlap):
+    """Given the first node's values, the chance that the second's give a score above 4.5 is known exactly."""
+    own, usual = (64 + overlap) // 2, np.array([[0], [1e20]], np.float32).repeat(2000, axis=1)
+    correlations, scores = np.linspace(0.001, 0.999, 2000, dtype=np.float32), np.empty(2000, np.float32)
+    score_pairs(np.stack(np.broadcast_arrays(correlations, overlap, own)).astype(np.float32), usual, 32, 0, scores)
+    shared = np.random.default_rng(0).beta(overlap / 2, (own - overlap) / 2, 200_000)
+    needed = np.minimum(correlations[np.argmax(scores > 4.5)] / np.sqrt(shared), 0.999)
+    chance = stats.t.sf(needed * np.sqrt((own - 1) / (1 - needed**2)), own - 1).mean()
+    assert 0.03 < chance / stats.norm.sf(4.5) <= 1
 
 
 def test_a_window_that_overlaps_what_was_learned_keeps_its_spread_as_history_grows():

@@ -117,14 +117,14 @@ def test_alarm_and_status_say_when_the_search_was_capped(detector):
     monitor, alarms = Monitor(GRAPH, detectors=[detector], baseline="standard-normal"), []
     while not alarms:
         alarms = monitor.update(signal[monitor.tick])
-    assert "work cap" in alarms[0].summary
+    assert "work cap" in alarms[0].detail and "work cap" not in alarms[0].summary
     assert monitor.status().capped == (detector.name,)
     restored = Monitor(GRAPH, detectors=[detector], baseline="standard-normal")
     restored.restore_state(monitor.export_state())
     assert restored.status().capped == (detector.name,)
     signal, _ = incident(0.99999, ticks=32, during=slice(None))
     alarms = Monitor(GRAPH, detectors=[detector.name], baseline="standard-normal").update(signal)
-    assert "work cap" not in alarms[0].summary
+    assert "work cap" not in alarms[0].detail
 
 
 def test_snapshot_tests_resume_from_their_state():

@@ -61,16 +61,22 @@ def banners(service: ServiceView, rows: list[StreamRow], now: float) -> list[Ban
         starting = not service.connected and not service.broker_error and not rows
         return [*shown, Banner("waiting", "Starting") if starting else Banner("warning", "Not watching", fault)]
     if blind := [row for row in rows if tone_of(row.condition) == "warning"]:
-        shown.append(Banner("warning", f"Not watching {_which(blind)}", _why(blind)))
+        shown.append(
+            Banner("warning", f"{'Only partly' if _partly(blind) else 'Not'} watching {_which(blind)}", _why(blind))
+        )
     if service.reload_error:
         shown.append(Banner("warning", "The last reload failed, so the old config is running", service.reload_error))
     if shown:
         return shown
     if waiting := [row for row in rows if row.tone == "waiting"]:
-        return [Banner("waiting", f"Not yet watching {_which(waiting)}", _why(waiting))]
+        return [Banner("waiting", f"Not yet {'fully ' * _partly(waiting)}watching {_which(waiting)}", _why(waiting))]
     if not rows:
         return [Banner("waiting", "Standing by", "Other replicas own all the streams.")]
     return [Banner("good", "All quiet", f"No open alarms on {_which(rows)}.")]
+
+
+def _partly(rows: list[StreamRow]) -> bool:
+    return all(row.condition.partly for row in rows)
 
 
 def _which(rows: list[StreamRow]) -> str:

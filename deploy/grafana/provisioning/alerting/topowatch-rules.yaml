@@ -6,6 +6,94 @@ groups:
   folder: topowatch
   interval: 20s
   rules:
+  - uid: topowatch-surge
+    title: TopowatchSurge
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: warning
+      instance: ''
+      status_page: ''
+      summary: ''
+    annotations:
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}&alarm={{ urlquery .Labels.id }}'
+      runbook: 'Find where the rise begins: a new or rerouted flow, a flood, a batch job, or a slow dependency. A job that
+        comes at the same time each day or week stops paging from its third run. If it was planned, mute it.'
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (\n\
+          \  topowatch_alarm_info{kind=\"surge\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"surge\"\
+          }[5m])\n))"
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
+  - uid: topowatch-drop
+    title: TopowatchDrop
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: warning
+      instance: ''
+      status_page: ''
+      summary: ''
+    annotations:
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}&alarm={{ urlquery .Labels.id }}'
+      runbook: 'Check whether the load has moved or is gone: the alarm lists what rose at the same time. If nothing did, look
+        upstream for a failed source, a withdrawn route or a filter. If it was planned, mute it.'
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (\n\
+          \  topowatch_alarm_info{kind=\"drop\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"drop\"}[5m])\n\
+          ))"
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
   - uid: topowatch-path-alarm
     title: TopowatchPathAlarm
     condition: B
@@ -16,8 +104,9 @@ groups:
       severity: warning
       instance: ''
       status_page: ''
+      summary: ''
     annotations:
-      summary: '{{ .Labels.stream }}: {{ .Labels.nodes }} have started to move together'
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}&alarm={{ urlquery .Labels.id }}'
       runbook: 'Open the link and compare the nodes'' signals. Look for what they share: a large or rerouted flow, a loop,
@@ -30,9 +119,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: "topk by (stream, id) (1,\n  max by (instance, status_page, stream, detector, id, nodes) (\n    topowatch_alarm_info{detector!~\"\
-          subgraph|suspect.*\"}\n    or on (stream, id) max_over_time(topowatch_alarm_info{detector!~\"subgraph|suspect.*\"\
-          }[5m])\n  )\n)"
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (\n\
+          \  topowatch_alarm_info{kind=\"correlation\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"correlation\"\
+          }[5m])\n))"
         instant: true
         range: false
     - refId: B
@@ -59,8 +148,9 @@ groups:
       severity: warning
       instance: ''
       status_page: ''
+      summary: ''
     annotations:
-      summary: '{{ .Labels.stream }}: the way {{ .Labels.nodes }} depend on each other has changed'
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}&alarm={{ urlquery .Labels.id }}'
       runbook: Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new adjacency
@@ -73,9 +163,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: "topk by (stream, id) (1,\n  max by (instance, status_page, stream, detector, id, nodes) (\n    topowatch_alarm_info{detector=~\"\
-          subgraph|suspect.*\"}\n    or on (stream, id) max_over_time(topowatch_alarm_info{detector=~\"subgraph|suspect.*\"\
-          }[5m])\n  )\n)"
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (\n\
+          \  topowatch_alarm_info{kind=\"coupling\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"coupling\"\
+          }[5m])\n))"
         instant: true
         range: false
     - refId: B
@@ -262,8 +352,8 @@ groups:
       summary: '{{ .Labels.stream }}: data is arriving, but no alarm can be raised'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}'
-      runbook: The status page gives the reason, such as too few nodes with usable values, or a backlog that is still being
-        read. Nothing is detected until it has passed.
+      runbook: The status page gives the reason, such as a backlog that is still being read. Nothing is detected until it
+        has passed.
     data:
     - refId: A
       datasourceUid: topowatch-prometheus
@@ -272,8 +362,8 @@ groups:
         to: 0
       model:
         refId: A
-        expr: "topowatch_stream_ready + topowatch_stream_learning\n  + (topowatch_snapshot_age_seconds - 3 * topowatch_period_seconds\
-          \ > bool 120)"
+        expr: "(topowatch_stream_ready + topowatch_stream_learning\n  + (topowatch_snapshot_age_seconds - 3 * topowatch_period_seconds\
+          \ > bool 120)\n  unless on (stream) topowatch_detector_blind == 1)"
         instant: true
         range: false
     - refId: B
@@ -290,6 +380,45 @@ groups:
             type: lt
             params:
             - 1.0
+  - uid: topowatch-detector-blind
+    title: TopowatchDetectorBlind
+    condition: B
+    for: 30m
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ .Labels.stream }}: the {{ .Labels.detector }} detector cannot see'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}'
+      runbook: The status page gives the reason, such as that no two neighbours both report. Mend the collection of the silent
+        nodes. If the data can never suit this detector, leave it out of the stream's `detectors`.
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: last_over_time(topowatch_detector_blind[5m])
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
   - uid: topowatch-low-coverage
     title: TopowatchLowCoverage
     condition: B
@@ -299,7 +428,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ .Labels.stream }}: over a fifth of the nodes have no usable value'
+      summary: '{{ .Labels.stream }}: over a fifth of the nodes send no value'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}'
       runbook: Incidents on those nodes go unseen. `topowatch check CONFIG --sample 1000` lists the nodes that get nothing.

@@ -7,9 +7,9 @@ import numpy as np
 
 from topowatch.numerics.arrays import Floats, Ints
 from topowatch.numerics.quadratic import Law
+from topowatch.subgraph.filters.operator import Matrix, polynomial, unit_columns
 from topowatch.subgraph.filters.response import dense_inverse, series_inverse
 from topowatch.subgraph.filters.series import ChebyshevSeries
-from topowatch.subgraph.filters.shift import Matrix, polynomial, unit_columns
 from topowatch.subgraph.filters.spectrum import Operator, probe_blocks, quadrature, signs, variances
 from topowatch.subgraph.limits import DENSE_UP_TO, SUBGRAPH_BLOCK
 

@@ -7,7 +7,7 @@ from numpy.polynomial.chebyshev import Chebyshev
 from numpy.polynomial.polynomial import polyval
 
 from topowatch.numerics.arrays import Floats
-from topowatch.subgraph.filters.shift import Matrix
+from topowatch.subgraph.filters.operator import Matrix
 from topowatch.subgraph.filters.spectrum import extent
 
 WIDEST_RANGE = 1e5

@@ -6,7 +6,7 @@ from scipy import sparse
 from topowatch.numerics.arrays import Floats, Ints, aligned
 from topowatch.numerics.kernels import kernel
 from topowatch.numerics.simd import load, prefetch, store
-from topowatch.subgraph.filters.shift import Matrix
+from topowatch.subgraph.filters.operator import Matrix
 from topowatch.subgraph.limits import SUBGRAPH_BLOCK as WIDTH
 
 Term = tuple[float, Floats]

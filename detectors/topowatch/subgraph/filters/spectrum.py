@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from topowatch.numerics.arrays import Floats
-from topowatch.subgraph.filters.shift import Matrix
+from topowatch.subgraph.filters.operator import Matrix
 from topowatch.subgraph.limits import DENSE_UP_TO, SUBGRAPH_BLOCK
 
 Operator = Callable[[Floats], Floats]

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from topowatch.graph.lookup import find_pairs
 from topowatch.graph.network import positions
+from topowatch.subgraph.filters.operator import Matrix, ShiftOperator
 from topowatch.subgraph.filters.response import dense_inverse, series_inverse
-from topowatch.subgraph.filters.shift import Matrix, Shift
 from topowatch.subgraph.hypothesis import Suspect
 from topowatch.subgraph.limits import DENSE_UP_TO
 
@@ -16,10 +16,10 @@ MOST_LINKS = 32
 """In one suspect, on a graph without dense matrices."""
 
 
-class Change:
+class Rewiring:
     """`difference` is the paper's S1. `links` are rows of node numbers: added, then removed, then reweighted."""
 
-    def __init__(self, shift: Shift, suspect: Suspect) -> None:
+    def __init__(self, shift: ShiftOperator, suspect: Suspect) -> None:
         network, self.suspect = shift.network, suspect
         stated = [*suspect.added, *suspect.removed, *suspect.reweighted]
         self.links = find_pairs(network, stated)
@@ -51,13 +51,13 @@ def _check_invertible(matrix: Matrix, taps: Sequence[float]) -> None:
     (dense_inverse if matrix.shape[0] <= DENSE_UP_TO else series_inverse)(matrix, taps)
 
 
-def check_filters(shift: Shift, usual_taps: Sequence[float] | None, suspects: Sequence[Suspect]) -> None:
+def check_filters(shift: ShiftOperator, usual_taps: Sequence[float] | None, suspects: Sequence[Suspect]) -> None:
     """Raise ValueError for a singular filter, or a suspect that does not fit the graph."""
     if usual_taps is not None:
         _check_invertible(shift.matrix, usual_taps)
     for suspect in suspects:
         try:
-            change, taps = Change(shift, suspect), suspect.taps or usual_taps
+            change, taps = Rewiring(shift, suspect), suspect.taps or usual_taps
             if taps is not None and not any(taps[1:]) and tuple(taps) == tuple(usual_taps or ()):
                 raise ValueError("the taps ignore the graph, so no change of links would show")
             # With the same taps, a large graph's changed filter is never inverted as a whole.

@@ -13,10 +13,10 @@ from scipy.linalg import orth
 from topowatch.numerics.arrays import Floats, Ints
 from topowatch.numerics.quadratic import Law
 from topowatch.subgraph.filters.model import FilterModel, estimated_law
-from topowatch.subgraph.filters.shift import Matrix, polynomial, unit_columns
+from topowatch.subgraph.filters.operator import Matrix, polynomial, unit_columns
 from topowatch.subgraph.filters.spectrum import Operator, signs
 from topowatch.subgraph.limits import DENSE_UP_TO, SUBGRAPH_BLOCK
-from topowatch.subgraph.suspects.change import Change
+from topowatch.subgraph.suspects.change import Rewiring
 
 _MOST_NODES = 2048
 _NEGLIGIBLE = 1e-6
@@ -35,7 +35,7 @@ class Form(NamedTuple):
     """Its mean under the suspect."""
 
 
-def _dense_form(change: Change, nodes: Ints, basis: Floats, square: Floats, cross: Floats, trim: bool) -> Form:
+def _dense_form(change: Rewiring, nodes: Ints, basis: Floats, square: Floats, cross: Floats, trim: bool) -> Form:
     """`square` and `cross` are T T' and T in an orthonormal `basis`, outside which T is the identity."""
     identity = np.eye(len(square))
     if change.suspect.test == "neyman-pearson":
@@ -72,7 +72,7 @@ def _span(columns: Floats) -> Floats:
 
 
 def low_rank_form(
-    change: Change, shift: Matrix, taps: Sequence[float] | Floats, solve: Operator, inverse: bool, trim: bool
+    change: Rewiring, shift: Matrix, taps: Sequence[float] | Floats, solve: Operator, inverse: bool, trim: bool
 ) -> Form:
     """For the same taps before and after. They are those of H, or if `inverse` of H^-1; `solve` undoes them."""
     size, changed = shift.shape[0], change.matrix
@@ -91,7 +91,7 @@ def low_rank_form(
     return _dense_form(change, np.arange(size), basis, transfer @ transfer.T, transfer, trim)
 
 
-def _operator_form(change: Change, model: FilterModel, changed: FilterModel) -> Form:
+def _operator_form(change: Rewiring, model: FilterModel, changed: FilterModel) -> Form:
     """Other taps change every eigenvalue. On a large graph the form is applied by filtering, and its law estimated."""
 
     def form(white: Floats) -> Floats:
@@ -107,7 +107,7 @@ def _operator_form(change: Change, model: FilterModel, changed: FilterModel) -> 
     return Form(np.arange(size), np.full(size, 1 / size), values, estimated_law(form, size), expected)
 
 
-def known_form(change: Change, model: FilterModel, trim: bool) -> Form:
+def known_form(change: Rewiring, model: FilterModel, trim: bool) -> Form:
     taps = tuple(change.suspect.taps or model.taps)
     if taps == model.taps and not model.sampled:
         return low_rank_form(change, model.matrix, taps, model.whiten, False, trim)

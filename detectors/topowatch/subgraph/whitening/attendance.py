@@ -7,8 +7,7 @@ When either lasts, it becomes the usual state.
 
 import numpy as np
 
-from topowatch.contract.scan import NO_NODES
-from topowatch.graph.network import Network
+from topowatch.graph.network import NO_NODES, Network
 from topowatch.numerics.arrays import Bools, Floats, Ints
 from topowatch.numerics.kernels import kernel
 from topowatch.numerics.saved import Saved, SavedArrays

@@ -5,8 +5,10 @@ from zlib import crc32
 
 import numpy as np
 
-from topowatch.contract.scan import NO_NODES, Cover, Errors
-from topowatch.graph.network import Network
+from topowatch.baseline.frame import Frame
+from topowatch.baseline.timing import BLOCK
+from topowatch.contract.cover import Cover
+from topowatch.graph.network import NO_NODES, Network
 from topowatch.numerics.arrays import Bools, Floats, Ints, aligned
 from topowatch.numerics.kernels import kernel
 from topowatch.numerics.quadratic import Law
@@ -16,7 +18,7 @@ from topowatch.numerics.windows.block import Block
 from topowatch.numerics.windows.layout import LARGE
 from topowatch.subgraph.limits import SUBGRAPH_BLOCK
 from topowatch.subgraph.options import SubgraphScan
-from topowatch.subgraph.suspects.change import Change
+from topowatch.subgraph.suspects.change import Rewiring
 from topowatch.subgraph.suspects.forms import Form
 
 FIRST_LESSONS = 3
@@ -49,16 +51,16 @@ def pack(ticks: Bools) -> np.uint32:
     return np.uint32(_BITS[ticks].sum())
 
 
-def covered_nodes(network: Network, cover: Cover, window: int, rises: bool = False) -> Bools:
+def covered_nodes(network: Network, cover: Cover, window: int, firm: bool = False) -> Bools:
     """Covered nodes and the ends of covered links, with their neighbours, to which the filter spreads."""
-    covered = cover.within(window, rises)
+    covered = cover.within(window, firm)
     return network.mask(NO_NODES if covered is None else network.around(np.append(covered[0], covered[1])))
 
 
 class Whitening:
     """After each full block of x = D H w, `white` holds w and `twice` holds H^-1 w. Here, H and D are the identity."""
 
-    changes: Sequence[Change] = ()
+    changes: Sequence[Rewiring] = ()
     unsettled: Ints = NO_NODES
     """Nodes around which the whitened signal has just changed its nature, for want of values."""
 
@@ -71,9 +73,9 @@ class Whitening:
         identity = shift, options.weighted, [*map(float, options.taps or ())], sorted(map(str, options.sensors))
         self._identity = f"{crc32(repr(identity).encode()):08x}"
 
-    def add(self, errors: Errors, cover: Cover) -> bool:
+    def add(self, frame: Frame, cover: Cover) -> bool:
         """Take in rows, unless another scan already has. Returns whether a new block is ready."""
-        if cover.tick != self._tick and self._block.fill(errors.steady, cover.tick):
+        if cover.tick != self._tick and self._block.fill(frame.errors(BLOCK).steady, cover.tick):
             self._whiten(cover)
         self._tick = cover.tick
         return cover.tick % SUBGRAPH_BLOCK == 0
@@ -97,10 +99,6 @@ class Whitening:
         """If this block is to teach, count it, and return which of the `present` values may."""
         every = (4 if self._network.size <= LARGE else 16) * SUBGRAPH_BLOCK
         if self._lessons[0] >= 16 and cover.tick % every:
-            return None
-        covered = cover.within(SUBGRAPH_BLOCK)
-        # An alarm will end, so the lesson can wait for that. A link may be muted for good.
-        if covered is not None and len(covered[0]):
             return None
         present = present * ~covered_nodes(self._network, cover, SUBGRAPH_BLOCK)
         if not present.any():

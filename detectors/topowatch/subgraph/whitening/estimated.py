@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.polynomial.chebyshev import chebval, chebvander
 
-from topowatch.contract.scan import Cover
+from topowatch.contract.cover import Cover
 from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Floats, Ints
 from topowatch.numerics.quadratic import Law
@@ -22,7 +22,7 @@ from topowatch.subgraph.filters.series import ChebyshevSeries
 from topowatch.subgraph.filters.spectrum import spectrum_of
 from topowatch.subgraph.limits import SUBGRAPH_BLOCK
 from topowatch.subgraph.options import SubgraphScan
-from topowatch.subgraph.suspects.change import Change
+from topowatch.subgraph.suspects.change import Rewiring
 from topowatch.subgraph.suspects.forms import Form, low_rank_form
 from topowatch.subgraph.whitening.attendance import Attendance
 from topowatch.subgraph.whitening.blocks import FIRST_LESSONS, MEMORY, Whitening, erase
@@ -61,7 +61,7 @@ class EstimatedWhitening(Whitening):
         # On a large graph the model's error dwarfs the blind test's sampling error, so half of the blocks will do.
         self._twice_every = SUBGRAPH_BLOCK * (1 if network.size <= LARGE else 2)
         self._blind, self._nothing = options.blind, Block(network.size, SUBGRAPH_BLOCK)
-        self.changes = [Change(shift, suspect) for suspect in options.suspects]
+        self.changes = [Rewiring(shift, suspect) for suspect in options.suspects]
         self._formed = np.array([1.0, 0.1, 0, 0])
         """The inverse that the suspects' forms are built on. Whichever it is, their laws hold for white noise."""
         self._forms: tuple[bytes, list[Form]] = (b"", [])

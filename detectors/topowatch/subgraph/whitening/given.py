@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from topowatch.contract.scan import Cover
+from topowatch.contract.cover import Cover
 from topowatch.graph.lookup import find_nodes
 from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Floats
@@ -15,7 +15,7 @@ from topowatch.subgraph.filters.model import FilterModel
 from topowatch.subgraph.filters.spectrum import extent
 from topowatch.subgraph.limits import SUBGRAPH_BLOCK
 from topowatch.subgraph.options import SubgraphScan
-from topowatch.subgraph.suspects.change import Change
+from topowatch.subgraph.suspects.change import Rewiring
 from topowatch.subgraph.suspects.forms import Form, known_form
 from topowatch.subgraph.whitening.blocks import FIRST_LESSONS, Whitening, pack, unpack
 
@@ -27,7 +27,7 @@ class GivenWhitening(Whitening):
         self._learned = learned
         self._model = model = FilterModel(shift.matrix, taps, find_nodes(network, options.sensors))
         self.observed = network.mask(model.observed)
-        self.changes = [Change(shift, suspect) for suspect in options.suspects]
+        self.changes = [Rewiring(shift, suspect) for suspect in options.suspects]
         self._forms = [known_form(change, model, trim=True) for change in self.changes]
         low, high = extent(shift.matrix)
         self._smooths = shift.smooths(*polyval(low + (high - low) * np.array([0.6, 0.1]), np.array(taps, float)))

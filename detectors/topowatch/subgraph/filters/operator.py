@@ -19,7 +19,7 @@ def default_shift(network: Network) -> ShiftName:
     return "normalised-laplacian" if network.degree.max() > _HUB else "laplacian"
 
 
-class Shift:
+class ShiftOperator:
     """`matrix` is S. Its eigenvalues lie within `bounds`."""
 
     def __init__(self, network: Network, name: ShiftName, weighted: bool) -> None:

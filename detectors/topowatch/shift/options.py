@@ -1,0 +1,27 @@
+"""Options of the shift detector. Imports no kernels."""
+
+from math import inf
+
+from topowatch.graph.network import Network
+from topowatch.search.options import PathOptions
+
+
+class ShiftScan(PathOptions, frozen=True, kw_only=True, tag="shift"):
+    """Looks for a rise or fall in level at one node, along a path or over a region.
+
+    `sign` chooses rises or falls. The options of the search apply to paths; single nodes are always tested.
+    """
+
+    share: float = 1.5
+    least_change: float = 0.0
+    """A change of less than this share of a node's level is ignored."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.least_change < inf:
+            raise ValueError(f"least_change is a share of a node's level, from 0 on, not {self.least_change!r}")
+
+    def describe(self, network: Network) -> str:
+        changes = {"both": "rises and falls", "positive": "rises", "negative": "falls"}[self.sign]
+        least = f" of over {self.least_change:.0%}" if self.least_change else ""
+        return f"{changes}{least} at single nodes, and on {self.describe_paths(network)}"
