@@ -19,6 +19,8 @@ LAG = 128
 """What is usual is learned from ticks this old, so that an incident is covered before it can teach."""
 _PLAIN_CORRELATION = 0.2
 """A usual correlation above this is no accident of a short history."""
+_GONE = 3.5
+"""In standard deviations."""
 
 
 class Departure(NamedTuple):
@@ -77,7 +79,19 @@ class Correlations:
         if self._learned and tick % self._lesson == 0:
             oldest = self._sums.correlations([self._lesson], tick - LAG + self._lesson)[0]
             learn_usual(oldest, self._mask(cover, LAG), self._usual)
+        if self._learned and tick % LAG == 0:
+            self._forget_faded(tick)
         return all_due
+
+    def _forget_faded(self, tick: int) -> None:
+        """A correlation that came and went within a pair's warm-up was an incident, so the pair starts again."""
+        usual, history = self._usual
+        if len(young := np.flatnonzero((history <= WARM_UP) & (np.abs(usual) > _PLAIN_CORRELATION))):
+            now, together, _ = self._sums.correlations([LAG], tick)[0][:, young]
+            gone = (np.abs(now) < np.abs(usual[young]) / 3) & (np.abs(now - usual[young]) * np.sqrt(together) > _GONE)
+            self._usual[:, young[gone]] = 0
+            for spread in self._spreads.values():
+                spread[:, young[gone]] = np.array([[1], [0], [np.nan], [1]])
 
     def _score(self, window: int, sums: Floats, cover: Cover) -> None:
         scores = self.scores[window]

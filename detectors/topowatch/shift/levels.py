@@ -6,27 +6,10 @@ from topowatch.baseline.frame import Frame
 from topowatch.numerics.arrays import Bools, Floats, Ints, aligned
 from topowatch.numerics.gaps import mean_of, median_of
 from topowatch.numerics.saved import Saved, SavedArrays
-from topowatch.shift.steps import (
-    GAINS,
-    KNEE,
-    LEARNED,
-    LESSON,
-    LONG,
-    NORMAL_SCALES,
-    SETTINGS,
-    SLACK,
-    STEP,
-    TREND,
-    UNIT,
-    WINDOWS,
-    excursions,
-    largest_bits,
-    learn_peaks,
-    learn_steps,
-    mean_step,
-    score,
-    settle,
-)
+from topowatch.shift.excursions import TREND, excursions, mean_step
+from topowatch.shift.layout import GAINS, KNEE, LESSON, LONG, SETTINGS, SLACK, UNIT, WINDOWS
+from topowatch.shift.lessons import LEARNED, NORMAL_SCALES, STEP, learn_peaks, learn_steps, settle
+from topowatch.shift.scores import largest_bits, score
 
 _DEPTH = 2 * LESSON + LONG
 """The steps that are kept: a window, and two lessons before it."""
@@ -51,7 +34,7 @@ class Levels:
         self.ticks, self._learned, self._least_change = ticks, learned, least_change
         self._fade = float(np.exp(-LESSON * ticks / memory))
         self._means = aligned((_DEPTH if ticks > 1 else 0, size), np.nan, float)
-        self._levels = aligned((3, size), 0, float)
+        self._levels, self._doubts = aligned((2, size), 0, float), aligned((size,), 0)
         self._learning, self._peaks = aligned((LEARNED, size), 0), aligned((3, 2 * len(WINDOWS), size), 0)
         self._settings, self._sums = aligned((SETTINGS, size), 0), aligned((3, size))
         self.held, self.scores = aligned((2, len(WINDOWS), size), np.nan)
@@ -60,7 +43,7 @@ class Levels:
         """Each window's largest rise and fall. NaN if no node has a score."""
         self._usual_largest = np.zeros(1)
         if learned:
-            self._levels[:2] = self._settings[GAINS : GAINS + len(self.largest)] = np.nan
+            self._levels[:] = self._settings[GAINS : GAINS + len(self.largest)] = np.nan
         else:
             self._settings[GAINS : GAINS + len(self.largest)] = np.sqrt(np.repeat(WINDOWS, 2) * ticks)[:, None]
             self._settings[SLACK], self._settings[UNIT] = np.sqrt(4 / np.pi / ticks), np.inf
@@ -72,10 +55,10 @@ class Levels:
         """Take in the step that ends before `frame.tick`. Nodes that are NaN in `hidden` are in an incident."""
         stop, ring = frame.tick // self.ticks, self._ring(frame)
         if self.ticks > 1:
-            least = 1 if self._learned else self.ticks
-            mean_step(frame.values, frame.tick, self.ticks, least, ring[(stop - 1) % _DEPTH])
-        wander = frame.baseline.wander
-        excursions(ring, stop, self._levels, self._settings, wander, self._least_change, self._learned, self.held)
+            fewest = 1 if self._learned else self.ticks
+            mean_step(frame.values, frame.tick, self.ticks, fewest, ring[(stop - 1) % _DEPTH])
+        wander, least = frame.baseline.wander, self._least_change
+        excursions(ring, stop, self._levels, self._doubts, self._settings, wander, least, self._learned, self.held)
         score(self.held, self._settings, hidden, self._peaks[2], self.scores)
         largest_bits(self._bits, self._largest)
 
@@ -110,7 +93,7 @@ class Levels:
 
     def since(self, frame: Frame, ticks: int) -> Floats:
         """Every node's score for a change that began this many ticks ago, whether or not it has held."""
-        quick, slow, _ = self._levels
+        quick, slow = self._levels
         leeway = _QUICK_NOISE * self._settings[SLACK]
         values = frame.recent(slice(None), ticks)
         offsets = np.clip(mean_of(values), *np.sort([median_of(values) + side * leeway for side in (-1, 1)], axis=0))
@@ -135,7 +118,7 @@ class Levels:
 
     def edge(self, sign: float, nodes: Ints) -> Floats:
         """The end of each node's usual interval that a change of this sign has to pass."""
-        edges: Floats = sign * (sign * self._levels[:2, nodes]).max(axis=0)
+        edges: Floats = sign * (sign * self._levels[:, nodes]).max(axis=0)
         return edges
 
     def step_sizes(self, nodes: Ints) -> Floats:
@@ -145,7 +128,7 @@ class Levels:
     def resume(self, nodes: Ints, levels: Floats) -> None:
         """Start again from these levels, as if the nodes had been there all along."""
         if self._learned:
-            self._levels[:2, nodes], self._peaks[1:, :, nodes] = levels, 0
+            self._levels[:, nodes], self._peaks[1:, :, nodes] = levels, 0
             if self.ticks > 1:
                 self._means[:, nodes] = np.nan
 
@@ -167,5 +150,5 @@ class Levels:
         arrays = {"means": self._means}
         if self._learned:
             arrays |= {"levels": self._levels, "learned": self._learning, "peaks": self._peaks}
-            arrays |= {"settings": self._settings}
+            arrays |= {"doubts": self._doubts, "settings": self._settings}
         return {name: Saved(array, "node") for name, array in arrays.items()} | {"largest": Saved(self._usual_largest)}

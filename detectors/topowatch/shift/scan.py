@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri_exp
 
 from topowatch.baseline.frame import Frame
 from topowatch.contract.cover import Cover
@@ -21,11 +21,12 @@ from topowatch.search.routes import Routes
 from topowatch.search.tails import normal_tail, tail_at
 from topowatch.search.walks import Walks
 from topowatch.shift.following import follow, is_return
+from topowatch.shift.layout import KNEE, LESSON, LONG, WINDOWS
 from topowatch.shift.levels import Levels
 from topowatch.shift.options import ShiftScan
 from topowatch.shift.regions import Seed, describe, set_in
+from topowatch.shift.scores import best_triple, link_scores, soften, softened
 from topowatch.shift.steadiness import steadiness
-from topowatch.shift.steps import KNEE, LEAST_TRIPLE, LESSON, LONG, WINDOWS, best_triple, link_scores, soften, softened
 
 Place = Literal["nodes", "triples", "paths"]
 
@@ -69,6 +70,7 @@ def _near_evidence(
     table: Floats,
     step: float,
     prices: Floats,
+    least: float,
     evidence: Floats,
 ) -> None:
     """For single nodes and for triples. `tests` has a row for each, with test numbers as `largest` is laid out."""
@@ -78,7 +80,7 @@ def _near_evidence(
         if tests[0, row] >= 0:
             evidence[tests[0, row]] = tail_at(table, step, 1, soften(size)) - prices[0] if size == size else np.nan
         if tests[1, row] >= 0 and size == size:
-            size = best_triple(scores[row // 2], 1.0 - 2 * (row % 2), offsets, neighbours, triple)
+            size = best_triple(scores[row // 2], 1.0 - 2 * (row % 2), least, offsets, neighbours, triple)
             evidence[tests[1, row]] = 3 * tail_at(table, step, 1, soften(size)) - prices[1]
 
 
@@ -90,6 +92,8 @@ class LevelScan(Scan):
         self._network, self._unit, self._learned, self._budget = network, unit, learned, budget
         triples = int(network.degree @ (network.degree - 1)) // 2
         self._prices = np.log([network.size, max(triples, 1)])
+        self._least = float(np.float32(max(-ndtri_exp(-self._prices[1] / 3), 1)))
+        """Three nodes in a row that score less are no evidence at all."""
         self._signs = options.signs
         routes = options.route_numbers(network)
         self._paths: PathClass = Routes(network, routes, False) if routes else Walks(network, options, graded=True)
@@ -142,7 +146,9 @@ class LevelScan(Scan):
                 break
             levels.advance(frame, hidden)
             graph = self._network.offsets, self._network.neighbours
-            _near_evidence(levels.scores, levels.largest, near_tests, *graph, *self._node_tail, self._prices, evidence)
+            _near_evidence(
+                levels.scores, levels.largest, near_tests, *graph, *self._node_tail, self._prices, self._least, evidence
+            )
             if path_tests and tick % self.tests[path_tests[0]].stride == 0:
                 scores, capped = self._link_scores(levels.scores[-1], cover), False
                 for test in path_tests:
@@ -187,7 +193,7 @@ class LevelScan(Scan):
             price = _surprise(_joint(scores[nodes], weights)) - found.evidence
         elif place == "triples":
             nodes, weights, price = np.empty(3, np.int32), np.ones(3), self._prices[1]
-            if best_triple(scores, 1.0, network.offsets, network.neighbours, nodes) <= LEAST_TRIPLE:
+            if best_triple(scores, 1.0, self._least, network.offsets, network.neighbours, nodes) <= self._least:
                 return None
         elif (scores > 0).any():
             nodes, weights, price = np.array([np.nanargmax(scores)]), np.ones(1), self._prices[0]

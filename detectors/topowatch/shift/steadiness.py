@@ -6,8 +6,8 @@ import numpy as np
 
 from topowatch.baseline.frame import Frame
 from topowatch.numerics.arrays import Floats, Ints
+from topowatch.shift.layout import LONG, WINDOWS
 from topowatch.shift.levels import Levels
-from topowatch.shift.steps import LONG, WINDOWS
 
 _GLITCH = 3
 """A step that stands this many standard deviations above the rest of its window is left out."""

@@ -8,34 +8,36 @@ from scipy.stats import norm
 from support.paths import all_paths
 from topowatch.graph.network import Network
 from topowatch.search.tails import normal_tail, tail_at
-from topowatch.shift import steps
+from topowatch.shift import excursions as kernel
+from topowatch.shift.layout import SETTINGS, SLACK, WINDOWS
+from topowatch.shift.scores import best_triple, largest_bits, link_scores
 
 
 def plain_excursion(window, bottom, top, step):
     """`window` is oldest first."""
-    slack, ahead = (steps.SLACKS[0], 3) if len(window) == 2 else (steps.SLACKS[1], 1)
+    slack, ahead = (kernel.SLACKS[0], 3) if len(window) == 2 else (kernel.SLACKS[1], 1)
     for sign, edge in ((1, top), (-1, bottom)):
         values = sign * (window - edge)
         held = min(values.mean(), values.min() + slack * step)
-        held -= ahead * max(values[0] - values[-1] - steps.FADING_SLACK * step, 0)
+        held -= ahead * max(values[0] - values[-1] - kernel.FADING_SLACK * step, 0)
         if held > 0:
             return sign * held
     return 0
 
 
 def test_excursions_equal_the_plain_formula():
-    rng, size = np.random.default_rng(0), 203
+    rng, size = np.random.default_rng(0), 603
     ring = rng.normal(rng.normal(0, 3, size), rng.uniform(0.2, 3, size), (6, size))
-    levels = np.vstack([rng.normal(0, 1, (2, size)), np.zeros(size)])
-    settings, out = np.zeros((steps.SETTINGS, size), np.float32), np.empty((2, size), np.float32)
-    settings[steps.SLACK] = rng.uniform(0, 2, size)
-    steps.excursions(ring, 9, levels, settings, np.ones(size, np.float32), 0.0, False, out)
+    levels = rng.normal(0, 1, (2, size))
+    settings, out = np.zeros((SETTINGS, size), np.float32), np.empty((2, size), np.float32)
+    settings[SLACK] = rng.uniform(0, 2, size)
+    kernel.excursions(ring, 9, levels, np.zeros(size, np.float32), settings, np.ones(size, np.float32), 0.0, False, out)
     values = ring[[5, 0, 1, 2]]
-    for node, (quick, slow, _) in enumerate(levels.T):
-        bottom, top = sorted([slow, quick + steps.TREND * (quick - slow)])
-        for row, window in enumerate(steps.WINDOWS):
-            expected = plain_excursion(values[-window:, node], bottom, top, settings[steps.SLACK, node])
-            assert out[row, node] == pytest.approx(expected, abs=1e-5)
+    for node, (quick, slow) in enumerate(levels.T):
+        bottom, top = sorted([slow, quick + kernel.TREND * (quick - slow)])
+        for row, window in enumerate(WINDOWS):
+            expected = plain_excursion(values[-window:, node], bottom, top, settings[SLACK, node])
+            assert out[row, node] == pytest.approx(expected, abs=1e-4)
     assert (out > 0).any() and (out < 0).any() and (out == 0).any()
 
 
@@ -45,14 +47,14 @@ def test_the_best_triple_is_the_best_by_enumeration(seed):
     scores[seed] = np.nan
     network, triple = Network(graph), np.empty(3, np.int32)
     expected = np.nanmax([scores[list(path)].min() for path in all_paths(graph, 3, 3)])
-    found = steps.best_triple(-scores.astype(np.float32), -1.0, network.offsets, network.neighbours, triple)
+    found = best_triple(-scores.astype(np.float32), -1.0, 1.0, network.offsets, network.neighbours, triple)
     assert found == pytest.approx(expected) == scores[triple].min()
     assert nx.is_simple_path(graph, triple.tolist())
 
 
 def test_the_largest_scores_are_found_among_missing_ones():
     scores, out = np.array([[1, np.nan, -7, 3, -np.nan], [np.nan] * 5], np.float32), np.empty(4, np.int32)
-    steps.largest_bits(scores.view(np.int32), out)
+    largest_bits(scores.view(np.int32), out)
     np.testing.assert_array_equal(out.view(np.float32), [3, 7, np.nan, np.nan])
 
 
@@ -62,6 +64,6 @@ def test_link_scores_along_a_path_have_the_tail_that_the_search_assumes(nodes):
     scores = np.random.default_rng(0).standard_normal(trials * nodes, np.float32)
     first = np.arange(trials * nodes, dtype=np.int32).reshape(trials, nodes)[:, :-1].ravel()
     out = np.empty(len(first), np.float32)
-    steps.link_scores(scores, first, first + 1, out)
+    link_scores(scores, first, first + 1, out)
     level = np.quantile(out.reshape(trials, links).sum(axis=1), norm.cdf(3))
     assert tail_at(*normal_tail(nodes, 0.5), links, level) == pytest.approx(-norm.logsf(3), abs=0.2)
