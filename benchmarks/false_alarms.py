@@ -13,10 +13,10 @@ import click
 import numpy as np
 
 from topowatch import Monitor
-from topowatchd.inputs.tables import open_recording
-from topowatchd.inputs.times import parse_time
-from topowatchd.inputs.topology import read_topology
 from topowatchd.simulation import Simulator, random_incidents, small_world
+from topowatchd.sources.recording import open_recording
+from topowatchd.text.times import parse_time
+from topowatchd.topology import read_topology
 
 WARM_UP = 600
 FLOW_TICKS = 150

@@ -21,9 +21,9 @@ import yaml
 from support.broker import Broker
 from support.daemons import TOPOWATCH, Daemon
 from support.waiting import free_port, wait_for
-from topowatchd.inputs.times import parse_time
-from topowatchd.inputs.topology import read_topology
 from topowatchd.simulation import random_incidents
+from topowatchd.text.times import parse_time
+from topowatchd.topology import read_topology
 
 INCIDENT_TICKS = 150
 STRENGTH = 3

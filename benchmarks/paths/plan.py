@@ -15,9 +15,9 @@ from support.delays import simulated_delay
 from support.paths import fat_tree, numbered
 from topowatch.path import Plan
 from topowatchd.config.stream import Duration, StreamConfig
-from topowatchd.inputs.topology import load_topology
 from topowatchd.simulation import backbone
 from topowatchd.stream import Stream
+from topowatchd.topology import load_topology
 
 CELLS = ((2, 0.5), (4, 0.3), (4, 0.8), (8, 0.2), (8, 0.3), (12, 0.15), (12, 0.5))
 ALLOWED = 0.3

@@ -23,9 +23,9 @@ from support.waiting import wait_for
 from topowatch import Monitor
 from topowatchd.config.kafka import KafkaConfig
 from topowatchd.config.stream import Duration
-from topowatchd.inputs.snapshots import encode_snapshot
-from topowatchd.inputs.topology import read_topology
+from topowatchd.formats.snapshots import encode_snapshot
 from topowatchd.simulation import small_world
+from topowatchd.topology import read_topology
 from topowatchd.transport import KafkaTransport, Message
 
 WARM_UP = 800

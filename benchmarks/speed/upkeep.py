@@ -11,8 +11,8 @@ from benchmarks.speed.table import row, table
 from support.views import owned, service_view
 from topowatchd.checkpoint.format import Checkpoint, Header, decode, encode
 from topowatchd.config.stream import Duration, StreamConfig
-from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream import Stream
+from topowatchd.topology.model import Topology
 from topowatchd.web.routes import Endpoints
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.prometheus import DEPLOY
 from support.requires import require
 from topowatchd.config import load_config
-from topowatchd.inputs.topology import load_topology
+from topowatchd.topology import load_topology
 
 
 @pytest.fixture(scope="module")

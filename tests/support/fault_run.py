@@ -14,7 +14,7 @@ from support.daemons import Daemon, write_config
 from support.telemetry import PERIOD, START, Source
 from support.waiting import wait_for
 from topowatchd.config import load_config
-from topowatchd.inputs.times import format_time
+from topowatchd.text.times import format_time
 from topowatchd.transport import KafkaTransport, Outage
 
 REPLICAS = 3

@@ -9,9 +9,9 @@ import networkx as nx
 import numpy as np
 
 from topowatchd.config.stream import StreamConfig, dec_hook
-from topowatchd.inputs.times import parse_time
-from topowatchd.inputs.topology import Topology
 from topowatchd.stream import Batch, Stream
+from topowatchd.text.times import parse_time
+from topowatchd.topology import Topology
 
 START = 1_800_000_000
 PERIOD = 10

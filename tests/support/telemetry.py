@@ -6,11 +6,11 @@ from itertools import count
 import networkx as nx
 import numpy as np
 
-from topowatchd.inputs.snapshots import encode_snapshot
-from topowatchd.inputs.times import format_time
-from topowatchd.inputs.topology import Topology, load_topology
+from topowatchd.formats.snapshots import encode_snapshot
 from topowatchd.simulation import Incident, Simulator
 from topowatchd.stream import Batch, Stream
+from topowatchd.text.times import format_time
+from topowatchd.topology import Topology, load_topology
 from topowatchd.transport import Message, Record
 
 START = 1_800_000_000

@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 
 from topowatch.alarm import Readiness, Reading, Status
-from topowatchd.inputs.records import REASONS
-from topowatchd.inputs.times import format_time
-from topowatchd.inputs.topology.model import Topology
+from topowatchd.formats.records import REASONS
 from topowatchd.service.view import OwnedStream, Page, ServiceView
 from topowatchd.simulation import backbone
 from topowatchd.stream.alarm_record import AlarmRecord
 from topowatchd.stream.view import AlarmView, EvidencePoint, Signals, StreamView
+from topowatchd.text.times import format_time
+from topowatchd.topology.model import Topology
 
 DETECTORS = ("path", "subgraph")
 READINGS = dict.fromkeys(DETECTORS, Reading(3.0, 12.0))

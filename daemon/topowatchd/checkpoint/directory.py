@@ -10,7 +10,7 @@ from pathlib import Path
 
 from topowatchd.checkpoint.store import Entry
 from topowatchd.errors import InputError
-from topowatchd.inputs.records import Partition
+from topowatchd.formats.records import Partition
 
 
 class DirectoryStore:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from topowatch.numerics.packing import pack, unpack
-from topowatchd.stream.state import State
+from topowatchd.state import State
 
 
 def from_version_1(state: State) -> State:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from topowatchd.checkpoint.format import Checkpoint, Damaged, decode, encode
-from topowatchd.inputs.records import Partition
+from topowatchd.formats.records import Partition
 
 log = logging.getLogger(__name__)
 

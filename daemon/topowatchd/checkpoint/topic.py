@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from topowatchd.checkpoint.store import Entry
-from topowatchd.inputs.records import Partition, Record
+from topowatchd.formats.records import Partition, Record
 from topowatchd.transport.placement import home_partition
 from topowatchd.transport.protocol import Message, Send, Transport
 

@@ -14,9 +14,9 @@ from topowatchd.checkpoint.streams import choose_store, refusing_misfits
 from topowatchd.cli.replay_summary import printable
 from topowatchd.config import Config, load_config
 from topowatchd.errors import InputError
-from topowatchd.inputs.times import format_duration
 from topowatchd.service.plan import Blueprint, load_blueprints
 from topowatchd.stream.sampling import describe_sample
+from topowatchd.text.times import format_duration
 from topowatchd.transport import KafkaTransport, Outage, Record, Transport
 from topowatchd.transport.kafka.clients import connection_settings
 

@@ -18,9 +18,9 @@ from topowatch.subgraph.limits import MOST_TAPS
 from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import table_options
 from topowatchd.errors import InputError
-from topowatchd.inputs.names import list_names
-from topowatchd.inputs.tables import TableOptions, open_recording
-from topowatchd.inputs.topology import Topology, read_topology
+from topowatchd.sources.recording import TableOptions, open_recording
+from topowatchd.text.names import list_names
+from topowatchd.topology import Topology, read_topology
 
 if TYPE_CHECKING:
     from topowatch.subgraph import Fit

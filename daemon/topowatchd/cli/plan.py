@@ -20,9 +20,9 @@ from topowatchd.cli.replay_summary import printable
 from topowatchd.config import load_config
 from topowatchd.config.stream import Duration, Span, StreamConfig, choose_stream
 from topowatchd.errors import InputError
-from topowatchd.inputs.times import format_duration, parse_duration
-from topowatchd.inputs.topology import Topology, load_topology
 from topowatchd.stream import Stream
+from topowatchd.text.times import format_duration, parse_duration
+from topowatchd.topology import Topology, load_topology
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _WORKING_SPACE = 1.2

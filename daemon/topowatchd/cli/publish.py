@@ -14,9 +14,9 @@ from topowatchd.cli.table_options import table_options
 from topowatchd.config import load_config
 from topowatchd.config.stream import choose_stream
 from topowatchd.errors import InputError
-from topowatchd.inputs.snapshots import Encoding, encode_snapshot
-from topowatchd.inputs.tables import TableOptions, open_recording
-from topowatchd.inputs.topology import load_topology
+from topowatchd.formats.snapshots import Encoding, encode_snapshot
+from topowatchd.sources.recording import TableOptions, open_recording
+from topowatchd.topology import load_topology
 from topowatchd.transport import KafkaTransport, Message, Outage
 from topowatchd.transport.topics import require_writable
 

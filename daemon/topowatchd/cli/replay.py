@@ -13,10 +13,10 @@ from topowatchd.cli.table_options import table_options
 from topowatchd.config import Config, load_config
 from topowatchd.config.stream import Duration, Span, StreamConfig, choose_stream
 from topowatchd.errors import InputError
-from topowatchd.inputs.tables import TableOptions, open_recording
-from topowatchd.inputs.times import parse_duration
-from topowatchd.inputs.topology import load_topology
+from topowatchd.sources.recording import TableOptions, open_recording
 from topowatchd.stream import AlarmRecord, Stream
+from topowatchd.text.times import parse_duration
+from topowatchd.topology import load_topology
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 

@@ -6,8 +6,8 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from topowatchd.inputs.times import format_duration, parse_time
 from topowatchd.stream import AlarmRecord, StreamView
+from topowatchd.text.times import format_duration, parse_time
 
 
 def printable(text: str) -> str:

@@ -16,8 +16,8 @@ from topowatchd.cli.replay_summary import printable
 from topowatchd.config import load_config
 from topowatchd.config.stream import StreamConfig, choose_stream
 from topowatchd.errors import InputError
-from topowatchd.inputs.times import format_duration
-from topowatchd.inputs.topology import load_topology
+from topowatchd.text.times import format_duration
+from topowatchd.topology import load_topology
 
 if TYPE_CHECKING:
     from topowatch.subgraph import SensorChoice

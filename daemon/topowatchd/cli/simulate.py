@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 
 from topowatchd.errors import InputError
-from topowatchd.inputs.times import LAST_EPOCH_SECOND, parse_duration, parse_time
-from topowatchd.inputs.topology import read_topology
 from topowatchd.simulation import MODELS, Model, Simulator, backbone, random_incidents, small_world
 from topowatchd.simulation.files import FILES, write_simulation
 from topowatchd.simulation.incidents import Kind
+from topowatchd.text.times import LAST_EPOCH_SECOND, parse_duration, parse_time
+from topowatchd.topology import read_topology
 
 KINDS: dict[Model, tuple[Kind, ...]] = {
     "traffic": ("path", "link added", "path", "link lost"),

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
-from topowatchd.inputs.collectors.template import Template
-from topowatchd.inputs.tables import TableOptions
+from topowatchd.formats.collectors.template import Template
+from topowatchd.sources.recording import TableOptions
 
 
 def _zone(name: str) -> ZoneInfo:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from topowatch.options import DEFAULT_DETECTORS, DetectorOptions
 from topowatchd.errors import InputError
-from topowatchd.inputs.collectors.template import Template
-from topowatchd.inputs.times import format_duration, format_time, parse_duration, parse_time
+from topowatchd.formats.collectors.template import Template
+from topowatchd.text.times import format_duration, format_time, parse_duration, parse_time
 
 Format = Literal["snapshot", "telegraf-json", "telegraf-line", "gnmic", "prometheus-kafka-adapter", "otlp-json"]
 

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Callable, Iterator
 
-from topowatchd.inputs.times import parse_time
 from topowatchd.simulation import Incident
 from topowatchd.stream import AlarmRecord
+from topowatchd.text.times import parse_time
 
 AFTERMATH_TICKS = 256
 """How long an incident stays in the detectors' windows."""

@@ -12,11 +12,11 @@ from topowatch import Monitor
 from topowatchd.config import Config, parse_config
 from topowatchd.demo import script
 from topowatchd.demo.narrator import Narrator
-from topowatchd.inputs.snapshots import encode_snapshot
-from topowatchd.inputs.topology import load_topology
+from topowatchd.formats.snapshots import encode_snapshot
 from topowatchd.service import Service
 from topowatchd.simulation import BACKBONE_FILE, backbone
 from topowatchd.stream import AlarmRecord
+from topowatchd.topology import load_topology
 from topowatchd.transport import KafkaTransport, MemoryTransport, Message, Transport
 
 # Names of its own, so that a demo on a real cluster raises no alarm among real ones.

@@ -12,9 +12,9 @@ from topowatchd.config import Config
 from topowatchd.config.daemon import stream_topics
 from topowatchd.config.stream import StreamConfig
 from topowatchd.errors import InputError
-from topowatchd.inputs.records import Partition
-from topowatchd.inputs.topology import Topology, load_topology
+from topowatchd.formats.records import Partition
 from topowatchd.stream import Stream
+from topowatchd.topology import Topology, load_topology
 from topowatchd.transport.placement import home_partition
 from topowatchd.transport.protocol import Claim, Topic
 from topowatchd.transport.topics import obstacle

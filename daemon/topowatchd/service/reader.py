@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from operator import methodcaller
 
 from topowatchd.config import Config
-from topowatchd.inputs.records import Partition, Record, Rejection
+from topowatchd.formats.records import Partition, Record, Rejection
 from topowatchd.service.rejects import Rejects
 from topowatchd.service.runner import Runner
 from topowatchd.stream import Batch, Router

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from topowatchd.inputs.records import Record, Rejection
+from topowatchd.formats.records import Record, Rejection
 from topowatchd.service.throttle import Throttle
 from topowatchd.transport import Message, Refused, Transport
 

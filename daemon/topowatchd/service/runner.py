@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from topowatchd.checkpoint.format import Header, Position
 from topowatchd.errors import InputError
-from topowatchd.inputs.records import Partition, Rejection
+from topowatchd.formats.records import Partition, Rejection
 from topowatchd.service.pager import Pager
 from topowatchd.service.plan import Blueprint
 from topowatchd.service.view import FAULTS, PAGE_LINGER_SECONDS, OwnedStream

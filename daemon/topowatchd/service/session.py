@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from topowatchd.config.daemon import stream_topics
 from topowatchd.errors import InputError
-from topowatchd.inputs.records import Partition
+from topowatchd.formats.records import Partition
 from topowatchd.service.plan import claims_for, place, stream_obstacle
 from topowatchd.service.reader import Reader
 from topowatchd.service.runner import Runner

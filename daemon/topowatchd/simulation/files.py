@@ -6,9 +6,9 @@ from pathlib import Path
 
 import networkx as nx
 
-from topowatchd.inputs.times import format_time
 from topowatchd.simulation.incidents import Incident
 from topowatchd.simulation.signals import Simulator
+from topowatchd.text.times import format_time
 
 FILES = ("signal.csv", "topology.csv", "incidents.csv")
 VALUES_AT_ONCE = 250_000

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 
 from topowatch.alarm import Alarm, Effect, Ending, Kind, Severity
-from topowatchd.inputs.times import format_time
-from topowatchd.inputs.topology.model import Topology
+from topowatchd.text.times import format_time
+from topowatchd.topology.model import Topology
 
 _NAMES_IN_SUMMARY = 6
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch.numerics.packing import pack, unpack
-from topowatchd.inputs.topology.model import Topology
-from topowatchd.stream.state import State, carry_columns
+from topowatchd.state import State, carry_columns
+from topowatchd.topology.model import Topology
 
 _BUSY_TICKS = 64
 """A circuit that was idle more recently than this has not dropped out; it is merely quiet."""

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch.alarm import Reading
-from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream.alarm_record import AlarmRecord
 from topowatchd.stream.view import AlarmView, EvidencePoint, Signals
+from topowatchd.topology.model import Topology
 
 _EVIDENCE_POINTS = 720
 _ENDED_ALARMS = 50

@@ -11,13 +11,13 @@ from topowatch import options
 from topowatch.alarm import Alarm, Ending, Reading, Status
 from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
-from topowatchd.inputs.topology.model import Topology
+from topowatchd.state import State, nest, part
 from topowatchd.stream.alarm_record import AlarmRecord, record_alarm
 from topowatchd.stream.dropouts import Dropouts
 from topowatchd.stream.history import AlarmHistory, EvidenceHistory
 from topowatchd.stream.mutes import counted_from, resolve_mutes
-from topowatchd.stream.state import State, nest, part
-from topowatchd.stream.timeline import Ticks
+from topowatchd.ticks.timeline import Ticks
+from topowatchd.topology.model import Topology
 
 if TYPE_CHECKING:
     from topowatch import Monitor

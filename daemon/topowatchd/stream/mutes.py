@@ -8,8 +8,8 @@ import msgspec
 
 from topowatch.options import Mute
 from topowatchd.config.stream import MuteConfig
-from topowatchd.inputs.names import near_match
-from topowatchd.inputs.topology.model import Topology
+from topowatchd.text.names import near_match
+from topowatchd.topology.model import Topology
 
 
 def resolve_mutes(entries: Sequence[MuteConfig], topology: Topology, period: float) -> list[Mute]:

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from topowatchd.config.stream import StreamConfig
-from topowatchd.inputs.collectors.mapping import Mapping, Placement
-from topowatchd.inputs.collectors.points import DECODERS, read_points
-from topowatchd.inputs.names import UnknownNames, list_names
-from topowatchd.inputs.records import BadRecord, Records, Rejection
-from topowatchd.inputs.snapshots import SnapshotDecoder
-from topowatchd.inputs.times import format_duration, format_time
-from topowatchd.inputs.topology.model import Topology
-from topowatchd.stream.routing import Router
+from topowatchd.formats.collectors.mapping import Mapping, Placement
+from topowatchd.formats.collectors.points import DECODERS, read_points
+from topowatchd.formats.records import BadRecord, Records, Rejection
+from topowatchd.formats.snapshots import SnapshotDecoder
+from topowatchd.text.names import UnknownNames, list_names
+from topowatchd.text.times import format_duration, format_time
+from topowatchd.ticks.routing import Router
+from topowatchd.topology.model import Topology
 
 _EXAMPLES = 5
 _NAMES = 20

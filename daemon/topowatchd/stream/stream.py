@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.errors import InputError
-from topowatchd.inputs.names import UnknownNames
-from topowatchd.inputs.records import REASONS, Partition, Rejection
-from topowatchd.inputs.snapshots import encode_snapshot
-from topowatchd.inputs.times import format_duration
-from topowatchd.inputs.topology.model import Topology
+from topowatchd.formats.records import REASONS, Partition, Rejection
+from topowatchd.formats.snapshots import encode_snapshot
+from topowatchd.state import State, nest, part
 from topowatchd.stream.alarm_record import AlarmRecord
 from topowatchd.stream.monitoring import Monitoring
-from topowatchd.stream.routing import Batch
-from topowatchd.stream.sample_ticks import SampleTicks
-from topowatchd.stream.snapshot_ticks import SnapshotTicks
-from topowatchd.stream.state import State, nest, part
 from topowatchd.stream.view import StreamView
+from topowatchd.text.names import UnknownNames
+from topowatchd.text.times import format_duration
+from topowatchd.ticks.routing import Batch
+from topowatchd.ticks.sample_ticks import SampleTicks
+from topowatchd.ticks.snapshot_ticks import SnapshotTicks
+from topowatchd.topology.model import Topology
 
 
 @dataclass(slots=True)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch.alarm import Reading, Status
-from topowatchd.inputs.topology.model import Topology
 from topowatchd.stream.alarm_record import AlarmRecord
+from topowatchd.topology.model import Topology
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,6 +1,6 @@
 """How records reach the daemon and alarms leave it: Kafka, or a stand-in in memory."""
 
-from topowatchd.inputs.records import Partition, Record
+from topowatchd.formats.records import Partition, Record
 from topowatchd.transport.kafka import KafkaTransport
 from topowatchd.transport.memory import MemoryBroker, MemoryTransport
 from topowatchd.transport.protocol import Fenced, Message, Outage, Refused, Transport

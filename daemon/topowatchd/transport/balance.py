@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import networkx as nx
 from msgspec import Struct
 
-from topowatchd.inputs.records import Partition
+from topowatchd.formats.records import Partition
 from topowatchd.transport.protocol import Claim
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from topowatchd.inputs.records import Partition, Record
+from topowatchd.formats.records import Partition, Record
 from topowatchd.transport.balance import Member, balance, left_unrun
 from topowatchd.transport.placement import home_partition
 from topowatchd.transport.protocol import Assignment, Claim, Fenced, Fetched, Message, Outage, Send, Topic

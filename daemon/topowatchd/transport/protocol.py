@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from topowatchd.errors import InputError
-from topowatchd.inputs.records import Partition, Record
+from topowatchd.formats.records import Partition, Record
 
 
 class Outage(Exception):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from topowatchd.inputs.times import format_duration
 from topowatchd.service.view import OwnedStream, ServiceView
 from topowatchd.stream.view import StreamView
+from topowatchd.text.times import format_duration
 
 Phase = Literal[
     "watching", "forwarding", "learning", "catching up", "not ready", "partly blind", "no data", "no broker", "failed"

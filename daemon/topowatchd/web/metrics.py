@@ -7,7 +7,7 @@ from importlib.metadata import version
 from itertools import islice
 
 from topowatch.alarm import Readiness
-from topowatchd.inputs.records import REASONS
+from topowatchd.formats.records import REASONS
 from topowatchd.service.view import FAULTS, OwnedStream, Page, ServiceView
 from topowatchd.stream.view import StreamView
 from topowatchd.web.condition import is_learning, live_condition, snapshot_age

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from topowatchd.inputs.times import format_duration, format_time
+from topowatchd.text.times import format_duration, format_time
 
 PREFIXES = (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
 MAX_LISTED = 12

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from topowatchd.cli import main
-from topowatchd.inputs.times import format_duration
+from topowatchd.text.times import format_duration
 
 CELL = ("--nodes", 4, "--correlation", 0.4)
 

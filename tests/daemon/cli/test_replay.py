@@ -11,8 +11,8 @@ from topowatchd.checkpoint.directory import DirectoryStore
 from topowatchd.checkpoint.store import load_newest
 from topowatchd.cli import main
 from topowatchd.cli.replay_summary import summarise
-from topowatchd.inputs.times import format_time
 from topowatchd.stream import AlarmRecord
+from topowatchd.text.times import format_time
 
 NET = ring(16)
 SIGNAL = planted(1300, 16, start=900, stop=1020)

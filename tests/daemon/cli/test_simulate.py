@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from topowatchd.cli import main
-from topowatchd.inputs.topology import read_topology
+from topowatchd.topology import read_topology
 
 
 def topowatch(*arguments):

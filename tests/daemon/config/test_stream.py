@@ -8,10 +8,10 @@ import yaml
 from support.collectors import FORMATS, settings
 from support.streams import START, Record, stream_config
 from topowatchd.config import parse_config
-from topowatchd.inputs.times import format_duration, parse_duration
-from topowatchd.inputs.topology import load_topology
 from topowatchd.stream import Stream
 from topowatchd.stream.sampling import describe_sample
+from topowatchd.text.times import format_duration, parse_duration
+from topowatchd.topology import load_topology
 
 DOCS = Path(__file__).parents[3] / "docs"
 

@@ -14,7 +14,8 @@ from support.waiting import free_port, wait_for
 from topowatchd.config import load_config
 from topowatchd.errors import InputError
 from topowatchd.service import Service, runner
-from topowatchd.stream import Stream, sample_ticks
+from topowatchd.stream import Stream
+from topowatchd.ticks import sample_ticks
 from topowatchd.transport import KafkaTransport, MemoryTransport, Message, Outage, Refused
 from topowatchd.transport.kafka import clients, failures
 

@@ -8,9 +8,9 @@ import pytest
 
 from support.collectors import counter_records, settings
 from support.streams import PERIOD, START, Driver
-from topowatchd.inputs.times import parse_time
-from topowatchd.inputs.topology import read_topology
 from topowatchd.stream.dropouts import Dropouts
+from topowatchd.text.times import parse_time
+from topowatchd.topology import read_topology
 
 ROUTERS = nx.relabel_nodes(nx.grid_2d_graph(3, 4), lambda place: f"r{place[0]}{place[1]}")
 FAILED = ("r11", "r12")

@@ -9,8 +9,8 @@ import pytest
 
 from support.collectors import FORMATS, counter_records, sample, settings
 from support.streams import PERIOD, START, Driver, planted, ring
-from topowatchd.inputs.records import REASONS
-from topowatchd.inputs.snapshots import encode_snapshot
+from topowatchd.formats.records import REASONS
+from topowatchd.formats.snapshots import encode_snapshot
 
 NET = ring(10)
 SIGNAL = planted(1000, 10, start=800, stop=900)

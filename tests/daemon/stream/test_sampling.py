@@ -1,7 +1,7 @@
 from support.collectors import sample, settings
 from support.streams import Record, ring, snapshot, stream_config
-from topowatchd.inputs.topology import read_topology
 from topowatchd.stream.sampling import describe_sample
+from topowatchd.topology import read_topology
 
 
 def describe(values, topology=None, key=None, **keys):

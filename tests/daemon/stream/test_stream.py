@@ -9,8 +9,8 @@ import pytest
 from support.collectors import counter_records, settings
 from support.streams import PERIOD, START, Driver, assembling, planted, ring, snapshot
 from topowatchd.errors import InputError
-from topowatchd.inputs.times import parse_time
-from topowatchd.inputs.topology import Topology
+from topowatchd.text.times import parse_time
+from topowatchd.topology import Topology
 
 NET = ring(16)
 SIGNAL = planted(1300, 16, start=900, stop=1020)

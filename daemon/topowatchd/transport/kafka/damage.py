@@ -6,7 +6,7 @@ from typing import Any
 from kafka import TopicPartition, errors
 from kafka.consumer.fetcher import Fetcher
 
-from topowatchd.inputs.records import Lost, Record
+from topowatchd.formats.records import Lost, Record
 
 
 class _Batches:

@@ -12,7 +12,7 @@ from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment, Consume
 from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata
 
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.inputs.records import Partition
+from topowatchd.formats.records import Partition
 from topowatchd.transport.balance import Member, balance, left_unrun
 from topowatchd.transport.kafka.clients import REQUEST_SECONDS, Clients
 from topowatchd.transport.kafka.failures import in_background

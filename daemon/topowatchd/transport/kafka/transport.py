@@ -11,7 +11,7 @@ from kafka import KafkaProducer, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.inputs.records import Partition, Record
+from topowatchd.formats.records import Partition, Record
 from topowatchd.transport.kafka.clients import REQUEST_SECONDS, Clients
 from topowatchd.transport.kafka.failures import take_over_client_log, translated, within
 from topowatchd.transport.kafka.group import Membership, to_commit

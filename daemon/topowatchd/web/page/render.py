@@ -10,9 +10,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from topowatchd.inputs.times import format_duration
 from topowatchd.service.view import ServiceView
 from topowatchd.stream.view import StreamView
+from topowatchd.text.times import format_duration
 from topowatchd.web import wording
 from topowatchd.web.condition import learned_condition, snapshot_age
 from topowatchd.web.metrics import VERSION

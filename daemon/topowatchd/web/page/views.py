@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from topowatch.alarm import Reading
-from topowatchd.inputs.times import parse_time
 from topowatchd.stream.view import AlarmView, StreamView
+from topowatchd.text.times import parse_time
 from topowatchd.web.page.charts import Axis, EvidenceChart, SignalChart, evidence_chart, signal_chart
 from topowatchd.web.page.topology import Drawing, Link, draw_topology
 from topowatchd.web.wording import MAX_LISTED, listed

@@ -1,1 +1,0 @@
-"""Reads what operators have: topology files, recordings and collectors' records."""

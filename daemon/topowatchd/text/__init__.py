@@ -1,0 +1,1 @@
+"""Files, numbers, times and names as people write them."""

@@ -1,0 +1,103 @@
+"""GraphML, GML, node-link JSON and DOT."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+import msgspec
+import networkx as nx
+
+from topowatchd.errors import InputError
+from topowatchd.text.files import clean
+from topowatchd.topology.wiring import Cable, Wiring
+
+# networkx lets these through when a file is well-formed but is not what it expects.
+_UNEXPECTED = (nx.NetworkXError, ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError)
+
+
+def read_graphml(path: Path, text: str) -> Wiring:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _from_networkx(nx.parse_graphml(text.lstrip(), force_multigraph=True))
+    except (ParseError, *_UNEXPECTED) as error:
+        raise InputError(f"{path}: not valid GraphML: {error}") from None
+
+
+def read_gml(path: Path, text: str) -> Wiring:
+    # Files with parallel edges often omit this declaration, and networkx then refuses them.
+    text = re.sub(r"\bgraph\s*\[", r"\g<0> multigraph 1 ", text, count=1)
+    try:
+        return _from_networkx(nx.parse_gml(text, label=None))  # type: ignore[call-overload]
+    except _UNEXPECTED as error:
+        raise InputError(f"{path}: not valid GML: {str(error)[:200]}") from None
+
+
+def _from_networkx(graph: "nx.Graph[Any]") -> Wiring:
+    wiring = Wiring({clean(str(node)): _label(attributes) for node, attributes in graph.nodes(data=True)})
+    for source, target, attributes in graph.edges(data=True):
+        wiring.cables.append(Cable(clean(str(source)), clean(str(target)), weight=attributes.get("weight")))
+    return wiring
+
+
+def _label(attributes: Mapping[str, Any]) -> str | None:
+    labels = (clean(str(attributes.get(key, ""))) for key in ("label", "name", "hostname"))
+    return next(filter(None, labels), None)
+
+
+class _Link(msgspec.Struct, gc=False):
+    source: str | int
+    target: str | int
+    weight: float | str | None = None
+
+
+class _NodeLink(msgspec.Struct):
+    nodes: list[dict[str, Any] | str] = []
+    links: list[_Link] = []
+    edges: list[_Link] = []
+
+
+def read_node_link(path: Path, text: str) -> Wiring:
+    try:
+        data = msgspec.json.decode(text, type=_NodeLink)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not node-link JSON: {error}") from None
+    wiring = Wiring()
+    ids = []
+    for position, node in enumerate(data.nodes):
+        attributes = {"id": node} if isinstance(node, str) else node
+        ids.append(clean(str(attributes.get("id", _label(attributes) or position))))
+        wiring.nodes[ids[-1]] = _label(attributes)
+    links = data.links + data.edges
+    # D3 and older networkx give a link's ends as positions in the list of nodes.
+    by_position = any(isinstance(link.source, int) and str(link.source) not in wiring.nodes for link in links)
+    for link in links:
+        source, target = (
+            ids[end] if by_position and isinstance(end, int) and 0 <= end < len(ids) else clean(str(end))
+            for end in (link.source, link.target)
+        )
+        if ids and (absent := [end for end in (source, target) if end not in wiring.nodes]):
+            raise InputError(f"{path}: a link ends at {absent[0]!r}, which is not among the `nodes`")
+        wiring.connect(Cable(source, target, weight=link.weight))
+    return wiring
+
+
+def read_dot(path: Path, text: str) -> Wiring:
+    import pygraphviz  # loads Graphviz itself
+
+    try:
+        graph = pygraphviz.AGraph(string=text)
+    except ValueError:
+        # Graphviz has written the line and the cause to standard error.
+        raise InputError(f"{path}: not valid DOT") from None
+    labels = ((node, node.attr.get("label")) for node in graph.nodes_iter())
+    wiring = Wiring({clean(node): clean(label) if label and "\\N" not in label else None for node, label in labels})
+    declared = set(graph.edge_attr)
+    for edge in graph.edges_iter():
+        tail, head, weight = (
+            (key in declared and edge.attr.get(key)) or "" for key in ("tailport", "headport", "weight")
+        )
+        wiring.cables.append(Cable(clean(edge[0]), clean(edge[1]), tail, head, weight or None))
+    return wiring
