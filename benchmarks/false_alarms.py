@@ -27,7 +27,7 @@ AFTERMATH = 128
 def read_recording(folder):
     topology = read_topology(folder / "topology.csv")
     with open_recording(folder / "signal.csv.gz", topology) as recording:
-        times, values = map(np.concatenate, zip(*recording, strict=True))
+        times, values = map(np.concatenate, zip(*recording.signals(), strict=True))
         period = recording.period
     labelled = []
     if (folder / "incidents.csv").exists():

@@ -65,7 +65,7 @@ def runbook_rows(groups):
     for rule in (rule for group in groups for rule in group["rules"]):
         yield (
             f"`{rule['alert']}`",
-            rule["labels"]["severity"],
+            rule["labels"].get("severity", "the alarm's"),
             rule.get("for", "at once"),
             rule["annotations"]["runbook"],
         )

@@ -34,6 +34,41 @@ tests:
                 adjacency or a routing change. If the change is meant to stay, update the topology file and reload.
       - {eval_time: 7m, alertname: TopowatchPathAlarm, exp_alerts: []}
 
+  - name: each kind of alarm has one alert, of the alarm's own severity
+    interval: 1m
+    input_series:
+      - {series: 'topowatch_alarm_info{stream="s", id="0", kind="down", severity="critical"}', values: 1x1}
+      - {series: 'topowatch_alarm_info{stream="s", id="1", kind="down", severity="warning"}', values: 1x1}
+      - {series: 'topowatch_alarm_info{stream="s", id="2", kind="flapping", severity="warning"}', values: 1x1}
+      - {series: 'topowatch_alarm_info{stream="s", id="3", kind="loss", severity="critical"}', values: 1x1}
+      - {series: 'topowatch_alarm_info{stream="s", id="4", kind="errors", severity="warning"}', values: 1x1}
+      - {series: 'topowatch_alarm_info{stream="s", id="5", kind="split", severity="warning"}', values: 1x1}
+      - {series: 'topowatch_alarm_info{stream="s", id="6", kind="surge", severity="critical"}', values: 1x1}
+      - {series: 'topowatch_alarm_info{stream="s", id="7", kind="drop", severity="warning"}', values: 1x1}
+    promql_expr_test:
+      - eval_time: 1m
+        expr: count by (alertname, severity, id) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="TopowatchCircuitDown", severity="critical", id="0"}', value: 1}
+          - {labels: '{alertname="TopowatchCircuitDown", severity="warning", id="1"}', value: 1}
+          - {labels: '{alertname="TopowatchFlapping", severity="warning", id="2"}', value: 1}
+          - {labels: '{alertname="TopowatchLoss", severity="critical", id="3"}', value: 1}
+          - {labels: '{alertname="TopowatchPortErrors", severity="warning", id="4"}', value: 1}
+          - {labels: '{alertname="TopowatchSplit", severity="warning", id="5"}', value: 1}
+          - {labels: '{alertname="TopowatchSurge", severity="critical", id="6"}', value: 1}
+          - {labels: '{alertname="TopowatchDrop", severity="warning", id="7"}', value: 1}
+
+  - name: a port is silent for an hour before anybody is told
+    interval: 1m
+    input_series:
+      - {series: 'topowatch_silent_ports{stream="s"}', values: 2x70}
+      - {series: 'up{job="topowatch"}', values: 1x70}
+    promql_expr_test:
+      - {eval_time: 50m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 61m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="TopowatchSilentPorts"}', value: 1}]
+
   - name: an open alarm stays one unbroken alert through a restart and a move between replicas
     interval: 1m
     input_series:

@@ -7,15 +7,14 @@ groups:
     rules:
       # max_over_time bridges a restart or a missed scrape, which would otherwise page again. An alarm is
       # known by its id alone: the address of the replica that holds it reaches the link, but is then
-      # blanked, so that a move to another replica does not page again either.
+      # blanked, so that a move to another replica does not page again either. The severity is the alarm's own.
       - alert: TopowatchSurge
         expr: |-
-          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
             topowatch_alarm_info{kind="surge"}
             or on (stream, id) max_over_time(topowatch_alarm_info{kind="surge"}[5m])
           )) > 0
-        labels: &warning
-          severity: warning
+        labels: &alarm_labels
           instance: ""
           status_page: ""
           summary: ""
@@ -27,13 +26,83 @@ groups:
             Find where the rise begins: a new or rerouted flow, a flood, a batch job, or a slow dependency. A job
             that comes at the same time each day or week stops paging from its third run. If it was planned, mute it.
 
+      - alert: TopowatchCircuitDown
+        expr: |-
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
+            topowatch_alarm_info{kind="down"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="down"}[5m])
+          )) > 0
+        labels: *alarm_labels
+        annotations:
+          summary: *alarm_summary
+          link: *alarm_link
+          runbook: >-
+            Check the named ports' state and light levels at both ends, or the router's power and console. Then check
+            that the detour has room. If the work was planned, mute the link or the router.
+
+      - alert: TopowatchFlapping
+        expr: |-
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
+            topowatch_alarm_info{kind="flapping"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="flapping"}[5m])
+          )) > 0
+        labels: *alarm_labels
+        annotations:
+          summary: *alarm_summary
+          link: *alarm_link
+          runbook: >-
+            Read the named ports' logs and light levels. Drain the cable until it is mended: each flap drops traffic
+            while routes converge.
+
+      - alert: TopowatchLoss
+        expr: |-
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
+            topowatch_alarm_info{kind="loss"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="loss"}[5m])
+          )) > 0
+        labels: *alarm_labels
+        annotations:
+          summary: *alarm_summary
+          link: *alarm_link
+          runbook: >-
+            On a cable, check the receiving port's errors, the optics and any carrier in between. In a router, check
+            its drop counters, filters, null routes and fabric. Drain it if the loss goes on.
+
+      - alert: TopowatchPortErrors
+        expr: |-
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
+            topowatch_alarm_info{kind="errors"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="errors"}[5m])
+          )) > 0
+        labels: *alarm_labels
+        annotations:
+          summary: *alarm_summary
+          link: *alarm_link
+          runbook: >-
+            Errors point to a dirty or failing fibre or optic at the named port. Discards mean that its queue is full:
+            move traffic or add capacity.
+
+      - alert: TopowatchSplit
+        expr: |-
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
+            topowatch_alarm_info{kind="split"}
+            or on (stream, id) max_over_time(topowatch_alarm_info{kind="split"}[5m])
+          )) > 0
+        labels: *alarm_labels
+        annotations:
+          summary: *alarm_summary
+          link: *alarm_link
+          runbook: >-
+            On the named router, check the bundle's members, their weights and the hash settings, and look for one
+            very large flow. The fullest member limits the whole bundle.
+
       - alert: TopowatchDrop
         expr: |-
-          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
             topowatch_alarm_info{kind="drop"}
             or on (stream, id) max_over_time(topowatch_alarm_info{kind="drop"}[5m])
           )) > 0
-        labels: *warning
+        labels: *alarm_labels
         annotations:
           summary: *alarm_summary
           link: *alarm_link
@@ -43,11 +112,11 @@ groups:
 
       - alert: TopowatchPathAlarm
         expr: |-
-          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
             topowatch_alarm_info{kind="correlation"}
             or on (stream, id) max_over_time(topowatch_alarm_info{kind="correlation"}[5m])
           )) > 0
-        labels: *warning
+        labels: *alarm_labels
         annotations:
           summary: *alarm_summary
           link: *alarm_link
@@ -57,11 +126,11 @@ groups:
 
       - alert: TopowatchSubgraphAlarm
         expr: |-
-          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (
+          topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary) (
             topowatch_alarm_info{kind="coupling"}
             or on (stream, id) max_over_time(topowatch_alarm_info{kind="coupling"}[5m])
           )) > 0
-        labels: *warning
+        labels: *alarm_labels
         annotations:
           summary: *alarm_summary
           link: *alarm_link
@@ -153,6 +222,17 @@ groups:
           runbook: >-
             Incidents on those nodes go unseen. `topowatch check CONFIG --sample 1000` lists the nodes that get
             nothing. Mend their collection, or take retired nodes out of the topology and reload.
+
+      - alert: TopowatchSilentPorts
+        expr: last_over_time(topowatch_silent_ports[5m]) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.stream }}: some cabled ports send no value, though their routers do"
+          link: *stream_link
+          runbook: >-
+            The status page names them. Their cables are seen from one end at most. Correct the names in the
+            topology, add them to the stream's `rename`, or take retired cables out, and reload.
 
       # Here and below, `for` outlasts the window, so that one stray record pages nobody.
       - alert: TopowatchUnknownNodes

@@ -2,14 +2,28 @@
 
 from typing import TYPE_CHECKING
 
-from topowatch.alarm import Alarm, Effect, Readiness, Reading, Status
-from topowatch.options import LikelihoodRatio, LongestRun, Mute, PairCount, PathScan, ShiftScan, SubgraphScan, Suspect
+from topowatch.alarm import Alarm, DeadCable, Effect, Readiness, Reading, Status
+from topowatch.graph.cabling import Cabling
+from topowatch.options import (
+    CircuitScan,
+    LikelihoodRatio,
+    LongestRun,
+    Mute,
+    PairCount,
+    PathScan,
+    ShiftScan,
+    SubgraphScan,
+    Suspect,
+)
 
 if TYPE_CHECKING:
     from topowatch.monitor import Monitor
 
 __all__ = [
     "Alarm",
+    "Cabling",
+    "CircuitScan",
+    "DeadCable",
     "Effect",
     "LikelihoodRatio",
     "LongestRun",

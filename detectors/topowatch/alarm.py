@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-Kind = Literal["surge", "drop", "correlation", "coupling"]
+Kind = Literal["down", "flapping", "loss", "errors", "split", "surge", "drop", "correlation", "coupling"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Severity = Literal["warning", "critical"]
 Ending = Literal["recovered", "new normal", "superseded", "muted", "no data", "reconfigured"]
@@ -19,8 +19,8 @@ class Effect:
     name: str
     before: float
     now: float
-    measure: Literal["level", "swing"] = "level"
-    """A swing is the mean change from one tick to the next."""
+    measure: Literal["level", "swing", "loss", "errors", "discards"] = "level"
+    """A swing is the mean change from one tick to the next. Errors and discards are packets a second."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +47,23 @@ class Alarm:
     """Why a resolved alarm ended."""
     kind: Kind = field(kw_only=True)
     at: tuple[Hashable, ...] = field(kw_only=True)
-    """Where the cause is."""
+    """Where the cause is: routers if the signals are on links, and otherwise nodes."""
+    interfaces: tuple[str, ...] = field(default=(), kw_only=True)
+    """The ports at fault."""
     severity: Severity = field(kw_only=True)
     effects: tuple[Effect, ...] = field(kw_only=True)
     """The largest first."""
     detail: str = field(kw_only=True)
     """The statistics behind the summary."""
+
+
+@dataclass(frozen=True, slots=True)
+class DeadCable:
+    """A cable that is down, whether or not an alarm is still open for it."""
+
+    at: tuple[str, str]
+    interfaces: tuple[str, ...]
+    since: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,3 +103,4 @@ class Status:
     capped: tuple[str, ...] = ()
     """Detectors whose last search hit its cap on work, and may have missed something."""
     detectors: Mapping[str, Readiness] = field(default_factory=dict)
+    down: tuple[DeadCable, ...] = ()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from msgspec import Struct
 
+from topowatch.circuit.options import CircuitScan
 from topowatch.contract.options import Options
 from topowatch.graph.network import Network
 from topowatch.path.options import LikelihoodRatio, LongestRun, PairCount, PathScan
@@ -15,10 +16,22 @@ from topowatch.subgraph.options import SubgraphScan
 if TYPE_CHECKING:
     import networkx as nx
 
-__all__ = ["LikelihoodRatio", "LongestRun", "Options", "PairCount", "PathScan", "ShiftScan", "SubgraphScan", "Suspect"]
+__all__ = [
+    "CircuitScan",
+    "LikelihoodRatio",
+    "LongestRun",
+    "Options",
+    "PairCount",
+    "PathScan",
+    "ShiftScan",
+    "SubgraphScan",
+    "Suspect",
+]
 
-DetectorOptions = ShiftScan | PathScan | PairCount | LongestRun | LikelihoodRatio | SubgraphScan
+DetectorOptions = CircuitScan | ShiftScan | PathScan | PairCount | LongestRun | LikelihoodRatio | SubgraphScan
 DEFAULT_DETECTORS = ("shift", "path", "subgraph")
+LINK_DETECTORS = ("circuit", *DEFAULT_DETECTORS)
+"""The default with signals on links."""
 BASELINES = ("learned", "standard-normal")
 
 
@@ -30,6 +43,8 @@ class Mute(Struct, frozen=True, kw_only=True):
 
     nodes: Sequence[Any] = ()
     links: Sequence[tuple[Any, Any]] = ()
+    ports: Sequence[str] = ()
+    """With signals on links: ports whose own faults raise nothing, such as those that are not in the cabling."""
     start: int | None = None
     stop: int | None = None
     every: float | None = None
@@ -56,18 +71,24 @@ def resolve_detectors(detectors: Sequence[str | DetectorOptions]) -> list[Option
     return resolved
 
 
-def checked_detectors(network: Network, detectors: Sequence[str | DetectorOptions], baseline: str) -> list[Options]:
+def checked_detectors(
+    network: Network, detectors: Sequence[str | DetectorOptions], baseline: str, on_links: bool = False
+) -> list[Options]:
     if baseline not in BASELINES:
         raise ValueError(f"unknown baseline {baseline!r}; choose from {', '.join(BASELINES)}")
     resolved = resolve_detectors(detectors)
     for options in resolved:
+        if isinstance(options, CircuitScan) and not on_links:
+            raise ValueError("the circuit detector needs signals on links")
         options.check(network, learned=baseline == "learned")
     return resolved
 
 
-def validate(graph: "nx.Graph[Any]", detectors: Sequence[str | DetectorOptions], baseline: str) -> None:
+def validate(
+    graph: "nx.Graph[Any]", detectors: Sequence[str | DetectorOptions], baseline: str, on_links: bool = False
+) -> None:
     """Raise the ValueError that a monitor with these options would."""
-    checked_detectors(Network(graph), detectors, baseline)
+    checked_detectors(Network(graph), detectors, baseline, on_links)
 
 
 def describe(graph: "nx.Graph[Any]", detectors: Sequence[str | DetectorOptions]) -> list[str]:

@@ -35,6 +35,7 @@ def status_of(
         warm_up_ticks=warm_up,
         capped=tuple(watch.detector for watch in watches if watch.scan.capped),
         detectors=detectors,
+        down=tuple(cable for watch in watches for cable in watch.scan.dead_cables()),
     )
 
 
@@ -64,6 +65,8 @@ def _readiness(watch: Watch, network: Network, frame: Frame, cases: Sequence[Cas
     thresholds, age = watch.thresholds, watch.age(frame)
     if frame.silent_ticks > RECENT:
         return Readiness("blind", f"no values for {frame.silent_ticks:,} ticks: all nodes are missing or muted")
+    if own := watch.scan.readiness(frame, age):
+        return own
     if (thresholds.latest - thresholds.levels > -np.inf).any():
         return Readiness("watching")
     if age <= (most := max(warm_up, 2 * RECENT) if watch.scan.reads_errors else 2 * RECENT):
@@ -92,7 +95,7 @@ def _missing_share(frame: Frame, mutes: Mutes) -> float:
     ticks = min(frame.tick, BLOCK)
     if not ticks:
         return 1.0
-    missing = np.isnan(frame.recent(slice(None), ticks))
+    missing = np.asarray(np.isnan(frame.recent(slice(None), ticks)).all(axis=0))
     if mutes:
-        missing = missing[:, ~mutes.muted(frame.tick - ticks, frame.tick)]
+        missing = missing[~mutes.muted(frame.tick - ticks, frame.tick)]
     return float(np.count_nonzero(missing) / max(missing.size, 1))

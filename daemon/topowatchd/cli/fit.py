@@ -58,7 +58,7 @@ def fit(
     with open_recording(signal, topologies[0], table) as recording:
         for note in (*topologies[0].notes, *recording.notes):
             click.echo(f"Note: {printable(note)}", err=True)
-        values = latest_errors(recording, len(graphs[0]), recording.period, baseline)
+        values = latest_errors(recording.signals(), len(graphs[0]), recording.period, baseline)
     fits = []
     for file, graph in zip(files, graphs, strict=True):
         try:

@@ -47,7 +47,9 @@ class _Memory(NamedTuple):
 @click.option("--config", "config_file", metavar="CONFIG", type=_FILE, help="Plan for a configured stream.")
 @click.option("--stream", "name", metavar="NAME", help="Which one, if CONFIG has several.")
 @click.option("--signal-on", type=click.Choice(["nodes", "links"]), help="[default: nodes]")
-@click.option("--detector", "detectors", metavar="NAME", multiple=True, help="Repeatable.  [default: as in a config]")
+@click.option(
+    "--detector", "chosen_detectors", metavar="NAME", multiple=True, help="Repeatable.  [default: as in a config]"
+)
 @click.option("--baseline", type=click.Choice(["learned", "standard-normal"]), help="[default: learned]")
 @click.option("--nodes", "lengths", type=click.IntRange(2, LONGEST_PATH), multiple=True, help="A row; repeatable.")
 @click.option("--correlation", "correlations", type=float, multiple=True, help="A column; repeatable.")

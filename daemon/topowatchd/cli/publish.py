@@ -14,7 +14,7 @@ from topowatchd.cli.table_options import table_options
 from topowatchd.config import load_config
 from topowatchd.config.stream import choose_stream
 from topowatchd.errors import InputError
-from topowatchd.formats.snapshots import Encoding, encode_snapshot
+from topowatchd.formats.snapshots import Encoding, encode_tick
 from topowatchd.sources.recording import TableOptions, open_recording
 from topowatchd.topology import load_topology
 from topowatchd.transport import KafkaTransport, Message, Outage
@@ -53,7 +53,7 @@ def publish(
     ):
         bar = progress.add_task("Publishing", total=1)
         snapshots = (
-            (float(moment), encode_snapshot(topology, float(moment), row, encoding))
+            (float(moment), encode_tick(recording.slots, float(moment), row, encoding))
             for times, values in recording
             for moment, row in zip(times, values, strict=True)
         )

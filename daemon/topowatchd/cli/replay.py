@@ -16,6 +16,7 @@ from topowatchd.errors import InputError
 from topowatchd.sources.recording import TableOptions, open_recording
 from topowatchd.stream import AlarmRecord, Stream
 from topowatchd.text.times import parse_duration
+from topowatchd.ticks.series import POLLED_TOO_FAST
 from topowatchd.topology import load_topology
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -29,7 +30,9 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--false-alarm-every", metavar="2000|7d", type=Span, help="In ticks or as a duration.")
 @click.option("--period", metavar="DURATION", type=parse_duration, help="[default: from the file's times]")
 @click.option("--signal-on", type=click.Choice(["nodes", "links"]), help="[default: nodes]")
-@click.option("--detector", "detectors", metavar="NAME", multiple=True, help="Repeatable.  [default: as in a config]")
+@click.option(
+    "--detector", "chosen_detectors", metavar="NAME", multiple=True, help="Repeatable.  [default: as in a config]"
+)
 @click.option("--baseline", type=click.Choice(["learned", "standard-normal"]), help="[default: learned]")
 @click.option("--unit", metavar="UNIT", help="Of the signal, for summaries: ms, bit/s.")
 @click.option("--json", "as_json", is_flag=True, help="Print one alarm record a line, as on the alarm topic.")
@@ -48,7 +51,7 @@ def replay(
     table: TableOptions,
     **settings: Any,
 ) -> None:
-    """Backtest the recording SIGNAL: a table, a Grafana export or a Prometheus range query."""
+    """Backtest the recording SIGNAL: a table, Parquet, a Grafana export or a Prometheus range query."""
     settings = {key: value for key, value in settings.items() if value not in (None, ())}
     config = load_config(config_file) if config_file else None
     _check_options(config, settings, checkpoint, overwrite, report)
@@ -68,11 +71,13 @@ def replay(
             progress.remove_task(reading)
             for note in (*topology.notes, *recording.notes):
                 errors.out(f"Note: {printable(note)}", highlight=False)
-            stream = Stream(name, _configure(base, settings, recording.period), topology, whole_history=True)
+            stream = Stream(name, _configure(base, settings, recording.period), recording.slots, whole_history=True)
             alarms: list[AlarmRecord] = []
             for times, values in recording:
                 alarms += stream.feed_ticks(times, values).alarms
                 progress.update(watching, completed=recording.progress)
+            for device, sign in recording.coarse_devices().items():
+                errors.out(f"Note: {printable(device)} {POLLED_TOO_FAST}: {sign}", highlight=False)
 
     if as_json:
         for alarm in alarms:

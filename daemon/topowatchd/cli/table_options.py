@@ -26,9 +26,10 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--decimal", type=click.Choice(["point", "comma"]), help="How to read 1,234 and 1.234.")
     @click.option("--kind", type=click.Choice(["counter", "gauge"]), help="[default: counter if values only rise]")
     @click.option("--node", type=Template, metavar="TEMPLATE", help="Names a series from its labels: '{instance}'.")
+    @click.option("--value", metavar="COLUMN", help="The column of values in a long table.  [default: value]")
     @functools.wraps(command)
     def with_table(**arguments: Any) -> None:
-        chosen = {name: arguments.pop(name) for name in ("timezone", "dates", "decimal", "kind", "node")}
+        chosen = {name: arguments.pop(name) for name in ("timezone", "dates", "decimal", "kind", "node", "value")}
         command(table=TableOptions(**chosen), **arguments)
 
     return with_table

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from topowatchd.config.kafka import KafkaConfig, check_topic_name, is_address
+from topowatchd.config.silences import SilencesConfig
 from topowatchd.config.stream import Duration, StreamConfig
 
 MAX_STREAMS = 10_000
@@ -31,6 +32,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     listen: str = "127.0.0.1:9477"
     state: StateConfig = StateConfig()
     backfill: Duration = Duration(14 * 86_400)
+    silences: SilencesConfig = SilencesConfig()
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.streams) <= MAX_STREAMS:

@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from topowatch.options import DEFAULT_DETECTORS, DetectorOptions
+from topowatch.graph.cabling import ROLES, Role
+from topowatch.options import DEFAULT_DETECTORS, LINK_DETECTORS, DetectorOptions
 from topowatchd.errors import InputError
 from topowatchd.formats.collectors.template import Template
+from topowatchd.formats.vocabulary import roles_of
 from topowatchd.text.times import format_duration, format_time, parse_duration, parse_time
 
 Format = Literal["snapshot", "telegraf-json", "telegraf-line", "gnmic", "prometheus-kafka-adapter", "otlp-json"]
+Names = str | tuple[str, ...]
 
 DEFAULT_BUDGET_SECONDS = 7 * 86_400
 DEFAULT_BUDGET_LEAST_TICKS = 2000
@@ -101,14 +104,32 @@ class MuteConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return " ".join(parts) + (f" ({self.reason})" if self.reason else "")
 
 
+class Roles(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The metric that counts each thing on a port: a name, or its spellings."""
+
+    out: Names = ()
+    into: Names = field(default=(), name="in")
+    errors: Names = ()
+    discards: Names = ()
+    speed: Names = ()
+
+    def __post_init__(self) -> None:
+        if not self.out and not self.into:
+            raise ValueError("`metric` needs `out` or `in` among its roles")
+
+
+def _listed(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+
+
 class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What a stream reads, and how it is watched. docs/streams.md describes each key."""
 
-    topic: str | tuple[str, ...]
+    topic: Names
     topology: Path
     period: Duration
     false_alarm_every: Span | None = None
-    detectors: tuple[str | DetectorOptions, ...] = DEFAULT_DETECTORS
+    chosen_detectors: tuple[str | DetectorOptions, ...] | None = field(default=None, name="detectors")
     baseline: Literal["learned", "standard-normal"] = "learned"
     new_normal_after: Span | None = None
     mute: tuple[MuteConfig, ...] = ()
@@ -120,7 +141,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     name_from: Literal["id", "label"] | None = None
 
     format: Format = "snapshot"
-    metric: str | None = None
+    metric: Names | Roles | None = None
     measurement: str | None = None
     kind: Literal["counter", "gauge"] | None = None
     where: dict[str, Name] = {}
@@ -151,8 +172,14 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError(f"`{stray[0]}` needs a collector's `format`, such as telegraf-json")
 
     def _check_collector_keys(self) -> None:
-        needed = ["metric", *(["device", "interface"] if self.signal_on == "links" else ["node"])]
-        if self.format != "otlp-json":  # OTLP says of each metric whether it is a counter
+        needed = [] if self.signal_on == "links" else ["metric", "node"]
+        if isinstance(self.metric, Roles) and self.signal_on != "links":
+            raise ValueError("`metric` has roles only with signal_on: links")
+        if self.metric is not None and not all(names and all(names) for names in self.spellings.values()):
+            raise ValueError("`metric` is empty")
+        # OTLP says of each metric whether it is a counter, and so do the usual names.
+        usual = self.signal_on == "links" and all(roles_of(it) for names in self.spellings.values() for it in names)
+        if self.format != "otlp-json" and not usual:
             needed.append("kind")
         if missing := [key for key in needed if getattr(self, key) is None]:
             raise ValueError(f"format {self.format} with signal_on: {self.signal_on} needs `{'`, `'.join(missing)}`")
@@ -164,7 +191,19 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     @property
     def topics(self) -> tuple[str, ...]:
-        return (self.topic,) if isinstance(self.topic, str) else tuple(dict.fromkeys(self.topic))
+        return _listed(self.topic)
+
+    @property
+    def detectors(self) -> tuple[str | DetectorOptions, ...]:
+        default = LINK_DETECTORS if self.signal_on == "links" else DEFAULT_DETECTORS
+        return default if self.chosen_detectors is None else self.chosen_detectors
+
+    @property
+    def spellings(self) -> dict[Role | None, tuple[str, ...]]:
+        """The names under `metric` by role; under None if it gives no roles."""
+        if isinstance(self.metric, Roles):
+            return {role: _listed(names) for role, names in zip(ROLES, astuple(self.metric), strict=True) if names}
+        return {} if self.metric is None else {None: _listed(self.metric)}
 
     @property
     def budget_ticks(self) -> int:

@@ -37,7 +37,7 @@ class Blueprint:
 
     def is_like(self, other: "Blueprint") -> bool:
         mine, theirs = self.topology, other.topology
-        same_signals = (self.config, mine.nodes, mine.circuits) == (other.config, theirs.nodes, theirs.circuits)
+        same_signals = (self.config, mine.nodes, mine.cables) == (other.config, theirs.nodes, theirs.cables)
         return same_signals and bool(nx.utils.graphs_equal(mine.graph, theirs.graph))
 
 

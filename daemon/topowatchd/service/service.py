@@ -163,6 +163,8 @@ class Service:
             if name in work.blueprints:
                 detectors, faults = work.blueprints[name].detectors, dict.fromkeys(FAULTS, 0)
                 streams[name] = OwnedStream(name, detectors, None, why, owned_since=self._view.started, faults=faults)
-        self._view = replace(self._view, streams=streams, rejected=dict(work.rejects.unrouted))
+        self._view = replace(
+            self._view, streams=streams, rejected=dict(work.rejects.unrouted), silences=work.config.silences
+        )
         # With many streams, looking at them all takes at most a twentieth of the time.
         self._show_at = time.monotonic() + max(_VIEW_SECONDS, 20 * (time.monotonic() - began))

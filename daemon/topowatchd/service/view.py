@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from topowatchd.config.silences import SilencesConfig
+
 if TYPE_CHECKING:
     from topowatchd.stream import AlarmRecord, StreamView
 
@@ -62,3 +64,4 @@ class ServiceView:
     streams: Mapping[str, OwnedStream] = field(default_factory=dict)
     """Only those that this replica owns."""
     checkpoint_every: float = 60.0
+    silences: SilencesConfig = field(default_factory=SilencesConfig)

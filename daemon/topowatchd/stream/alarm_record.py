@@ -1,6 +1,6 @@
 """An alarm as it is written to the alarm topic."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -47,18 +47,17 @@ class AlarmRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
         return msgspec.structs.replace(self, state="resolved", ending=ending, time=format_time(time))
 
 
-def record_alarm(
-    alarm: Alarm, stream: str, topology: Topology, start: float, period: float, dropped: Sequence[str]
-) -> AlarmRecord:
+def record_alarm(alarm: Alarm, stream: str, topology: Topology, start: float, period: float) -> AlarmRecord:
     """Put a monitor's alarm, whose row 0 was at `start`, in the operator's terms."""
-    nodes = tuple(map(str, alarm.nodes))
-    circuits = [topology.circuits[node] for node in dict.fromkeys((*dropped, *nodes)) if node in topology.circuits]
-    interfaces = tuple(interface for circuit in circuits for interface in circuit.interfaces)
+    nodes, at = tuple(map(str, alarm.nodes)), tuple(map(str, alarm.at))
+    circuits = {node: topology.circuits[node] for node in nodes if node in topology.circuits}
+    at_fault = [port for port in alarm.interfaces if port not in topology.circuits]
+    interfaces = tuple(dict.fromkeys([*at_fault, *(port for it in circuits.values() for port in it.interfaces)]))
     summary = alarm.summary
-    if dropped:
-        summary += f" Nearby, {_first_few(dropped)} dropped to zero."
-    if interfaces:
+    if interfaces and alarm.kind in ("correlation", "coupling"):
         summary += f" Interfaces: {_first_few(interfaces)}."
+    routers = [*at, *(end for it in circuits.values() for end in (it.sender, it.receiver))] if circuits else []
+    dead = set(alarm.interfaces if alarm.state == "firing" and alarm.kind in ("down", "flapping") else ())
     return AlarmRecord(
         id=alarm.id,
         stream=stream,
@@ -66,7 +65,7 @@ def record_alarm(
         state=alarm.state,
         kind=alarm.kind,
         severity=alarm.severity,
-        at=_places(map(str, alarm.at), topology),
+        at=at,
         time=format_time(start + alarm.tick * period),
         since=format_time(start + alarm.since * period),
         nodes=nodes,
@@ -81,16 +80,10 @@ def record_alarm(
         observed=_rounded(alarm.observed, 7),
         usual=_rounded(alarm.usual, 7),
         ending=alarm.ending,
-        routers=tuple(dict.fromkeys(end for circuit in circuits for end in (circuit.sender, circuit.receiver))),
+        routers=tuple(dict.fromkeys(routers)),
         interfaces=interfaces,
-        dropped_to_zero=tuple(dropped),
+        dropped_to_zero=tuple(node for node, it in circuits.items() if dead.issuperset(it.interfaces or [node])),
     )
-
-
-def _places(nodes: Iterable[str], topology: Topology) -> tuple[str, ...]:
-    """With signals on links, their routers."""
-    ends = ((it.sender, it.receiver) if (it := topology.circuits.get(node)) else (node,) for node in nodes)
-    return tuple(dict.fromkeys(place for places in ends for place in places))
 
 
 def _first_few(names: Sequence[str]) -> str:

@@ -88,6 +88,10 @@ class AlarmHistory:
         columns = np.array([self._columns[node] for node in nodes], dtype=np.intp)
         return Signals(nodes, self._times[rows], self._values[np.ix_(rows, columns)])
 
+    def recent(self) -> Signals:
+        rows = np.arange(max(0, self._written - self.depth), self._written) % self.depth
+        return Signals(tuple(self._columns), self._times[rows], self._values[rows])
+
     def export(self) -> list[Any]:
         return [(alarm.firing, alarm.fired_at) for alarm in self.open.values()]
 

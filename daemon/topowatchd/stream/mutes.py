@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -10,26 +10,27 @@ from topowatch.options import Mute
 from topowatchd.config.stream import MuteConfig
 from topowatchd.text.names import near_match
 from topowatchd.topology.model import Topology
+from topowatchd.topology.slots import Slots
 
 
-def resolve_mutes(entries: Sequence[MuteConfig], topology: Topology, period: float) -> list[Mute]:
+def resolve_mutes(entries: Sequence[MuteConfig], slots: Slots, period: float) -> list[Mute]:
     """With rows counted from the epoch. Raises ValueError for a node or link that the topology lacks."""
     if not entries:
         return []
+    topology = slots.topology
     covers = _signals_by_name(topology)
     mutes = []
     for entry in entries:
         nodes: list[str] = []
         links: list[tuple[str, str]] = []
-        for name in (*entry.nodes, *(end for link in entry.links for end in link)):
-            if name not in covers:
-                raise ValueError(f"mute: the topology has no {near_match(name, covers)}")
-        for name in entry.nodes:
-            nodes += covers[name]
-        for source, target in entry.links:
+        names = [_spelled(name, slots, covers) for name in entry.nodes]
+        ports = [name for name in names if name not in covers]
+        for name in names:
+            nodes += covers.get(name, [])
+        for source, target in ([_spelled(end, slots, covers) for end in link] for link in entry.links):
             between = [
                 node
-                for node in covers[source]
+                for node in covers.get(source, [])
                 if (circuit := topology.circuits.get(node)) and {circuit.sender, circuit.receiver} == {source, target}
             ]
             if between:
@@ -41,8 +42,21 @@ def resolve_mutes(entries: Sequence[MuteConfig], topology: Topology, period: flo
         start = None if entry.start is None else math.floor(round(entry.start / period, 3))
         stop = None if entry.until is None else math.ceil(round(entry.until / period, 3))
         every, muted = entry.every and entry.every / period, tuple(dict.fromkeys(nodes))
-        mutes.append(Mute(nodes=muted, links=tuple(links), start=start, stop=stop, every=every, reason=entry.reason))
+        mutes.append(
+            Mute(nodes=muted, links=links, ports=ports, start=start, stop=stop, every=every, reason=entry.reason)
+        )
     return mutes
+
+
+def _spelled(name: str, slots: Slots, covers: Mapping[str, list[str]]) -> str:
+    """As the topology has it. A port that is not in the cabling may yet turn up, so any on a known router will do."""
+    if name in covers:
+        return name
+    if (slot := slots.find(name)) >= 0:
+        return slots.name(slot)
+    if router := slots.hosts.find(name):
+        return router
+    raise ValueError(f"mute: the topology has no {near_match(name, covers)}")
 
 
 def counted_from(origin: int, mute: Mute) -> Mute:

@@ -1,21 +1,31 @@
 """Shows how live records map to a stream's nodes, for `check --sample`."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
 from topowatchd.config.stream import StreamConfig
 from topowatchd.formats.collectors.mapping import Mapping, Placement
-from topowatchd.formats.collectors.points import DECODERS, read_points
+from topowatchd.formats.collectors.points import DECODERS, decoder_for, read_points
+from topowatchd.formats.collectors.selection import Everything
 from topowatchd.formats.records import BadRecord, Records, Rejection
+from topowatchd.formats.samples import Samples
 from topowatchd.formats.snapshots import SnapshotDecoder
+from topowatchd.formats.vocabulary import plain_path
+from topowatchd.stream.abilities import abilities
 from topowatchd.text.names import UnknownNames, list_names
 from topowatchd.text.times import format_duration, format_time
 from topowatchd.ticks.routing import Router
+from topowatchd.ticks.series import POLLED_TOO_FAST, SeriesTable
 from topowatchd.topology.model import Topology
+from topowatchd.topology.slots import Slots
 
 _EXAMPLES = 5
-_NAMES = 20
+_NAMES, _METRICS = 20, 100
+_TICKS_TRIED = 500
+"""To either side of the middle of the sample."""
 
 
 def describe_sample(name: str, config: StreamConfig, topology: Topology, records: Records) -> list[str]:
@@ -36,15 +46,14 @@ class _Sample:
         self._lines: list[str] = []
         self._unknown = UnknownNames()
         self._rejections: list[Rejection] = []
-        self._heard = np.zeros(len(topology.nodes), bool)
-        self._silent_interfaces: list[str] = []
+        self._slots, self._heard = Slots(topology), set[int]()
         self._times: dict[object, list[float]] = defaultdict(list)
 
     def read_snapshots(self, name: str, records: Records) -> None:
         batches, _ = Router({name: self._config}).route((self._config.topics[0], 0), records)
         own = batches[name].records if batches else []
         self._lines.append(f"{len(own):,} of {len(records):,} records are keyed {name!r}, or not at all")
-        decoder = SnapshotDecoder(self._topology, self._unknown)
+        decoder = SnapshotDecoder(self._slots, self._unknown)
         for record in own:
             try:
                 time, row = decoder.decode(record.value)
@@ -52,49 +61,71 @@ class _Sample:
                 self._rejections.append(refused.of(record))
             else:
                 self._times[name].append(time)
-                self._heard |= ~np.isnan(row)
+                self._heard.update(np.flatnonzero(~np.isnan(row)).tolist())
 
     def read_collector(self, records: Records) -> None:
         config = self._config
-        mapping = Mapping(config, self._topology, self._unknown)
+        mapping = Mapping(config, decoder_for(config), self._slots, self._unknown)
         points = read_points(mapping.decoder, records)
-        _, _, unplaced = mapping.samples(points, config.period)
+        samples, _, unplaced = mapping.samples(points, config.period)
         self._rejections += points.rejections + unplaced
-        self._lines.append(f"{len(records):,} records hold {len(points.series):,} samples of {config.metric!r}")
-        if not points.series:
-            offered = read_points(DECODERS[config.format](None, None), records).series
-            if metrics := sorted({metric for _, metric, _ in offered}):
-                self._lines.append(f"`metric` is {list_names([config.metric or ''], metrics)}")
-                self._lines.append(f"metrics in the sample: {list_names(metrics, limit=_NAMES)}")
-            if config.measurement and offered:
-                self._lines.append(f"measurements: {list_names(sorted({key[0] for key in offered}), limit=_NAMES)}")
+        wanted = [name for names in config.spellings.values() for name in names]
+        of = list_names(wanted, limit=_NAMES) if wanted else "the usual interface counters"
+        self._lines.append(f"{len(records):,} records hold {len(points.series):,} samples of {of}")
+        self._list_metrics(records, wanted)
         placed: dict[str, list[Placement]] = defaultdict(list)
         for series, index in {series: index for index, series in enumerate(points.series)}.items():
             try:
-                placement = mapping.place(series)
+                placement = mapping.place(series, tags := mapping.tags(series))
             except BadRecord:
                 continue
             placed[placement.outcome].append(placement)
             if placement.outcome == "used" and len(placed["used"]) <= _EXAMPLES:
-                kind = "counter" if mapping.decoder.is_counter(series, config.kind) else "gauge"
-                value = int(points.whole[index]) + (points.rest[index] or 0)
-                self._lines.append(f"{mapping.decoder.tags(series)!r:.300} -> {placement.name!r}, {kind} at {value}")
+                kind = "counter" if mapping.is_counter(series, placement) else "gauge"
+                what = " ".join(filter(None, [placement.role, kind]))
+                self._lines.append(f"{tags!r:.300} -> {placement.name!r}, {what} at {points.values[index]:.17g}")
         for series, time in zip(points.series, points.times.tolist(), strict=True):
             self._times[series].append(time)
-        self._summarise(mapping, placed)
+        self._summarise(placed)
+        self._check_refresh(samples, list(mapping.devices))
 
-    def _summarise(self, mapping: Mapping, placed: dict[str, list[Placement]]) -> None:
-        if placed["filtered"]:
-            self._lines.append(f"series left out by `where`: {len(placed['filtered']):,}")
-        series_of = Counter(placement.name for placement in placed["used"])
-        if summed := [name for name, count in series_of.items() if count > 1]:
+    def _list_metrics(self, records: Records, wanted: list[str]) -> None:
+        offered = read_points(DECODERS[self._config.format](Everything()), records).series
+        metrics = sorted({metric for _, metric, _ in offered})
+        if metrics:
+            self._lines.append(f"metrics in the sample: {list_names(metrics, limit=_METRICS)}")
+        if absent := [name for name in wanted if metrics and plain_path(name) not in set(map(plain_path, metrics))]:
+            self._lines.append(f"not among them: {list_names(absent, metrics)}")
+        if self._config.measurement and offered:
+            self._lines.append(f"measurements: {list_names(sorted({key[0] for key in offered}), limit=_NAMES)}")
+
+    def _summarise(self, placed: dict[str, list[Placement]]) -> None:
+        slots, used = self._slots, placed["used"]
+        for outcome, what in (
+            ("filtered", "series left out by `where`"),
+            ("nameless", "ports without a name, ignored"),
+        ):
+            self._lines += [f"{what}: {len(placed[outcome]):,}"] if placed[outcome] else []
+        parts = Counter(slot for slot, _ in {(it.slot, tuple(sorted(it.part.items()))) for it in used})
+        if summed := sorted({slots.name(slot) for slot, count in parts.items() if count > 1}):
             self._lines.append(f"several series are added up for {list_names(summed)}; narrow with `where` if unmeant")
-        given = np.full(len(mapping.slots), np.nan)
-        given[mapping.slots.locate(series_of)] = 0
-        self._heard = ~np.isnan(mapping.slots.to_nodes(given))
-        self._silent_interfaces = [name for name in mapping.slots.names[len(self._heard) :] if name not in series_of]
-        if unlinked := sorted({placement.name for placement in placed["not a link"]}):
-            self._lines.append(f"interfaces on no link, ignored: {list_names(unlinked, self._silent_interfaces)}")
+        if shared := sorted(
+            {slots.name(slot) for slot, n in Counter(it.slot for it in used).items() if n > parts[slot]}
+        ):
+            self._lines.append(f"read by several collectors, of which one counts at a time: {list_names(shared)}")
+        if logical := sorted({placement.name for placement in placed["not a port"]}):
+            self._lines.append(f"bundles, subinterfaces and the like, ignored: {list_names(logical)}")
+        self._heard.update(parts)
+
+    def _check_refresh(self, samples: Samples, devices: list[str]) -> None:
+        period = self._config.period
+        last = math.ceil(np.median(samples["position"])) + _TICKS_TRIED if len(samples) else 0
+        samples = samples[np.abs(samples["position"] - last + _TICKS_TRIED) < _TICKS_TRIED]
+        if samples["counter"].any():
+            table, ticks = SeriesTable(period), range(math.floor(samples["position"].min()), last + 1)
+            table.close_samples(samples, ticks[: math.ceil(np.ptp(samples["position"])) + 2], len(self._slots))
+            for device, sign in list(table.coarse_devices(-math.inf).items())[:_NAMES]:
+                self._lines.append(f"{devices[device]!r} {POLLED_TOO_FAST}: {sign}")
 
     def describe(self) -> list[str]:
         lines, topology = self._lines, self._topology
@@ -111,9 +142,21 @@ class _Sample:
         if self._unknown.names:
             known = [*topology.nodes, *{circuit.sender: 0 for circuit in topology.circuits.values()}]
             lines.append(f"not in the topology: {list_names(list(self._unknown.names), known, _NAMES)}")
-        lines.append(f"{self._heard.sum():,} of {len(self._heard):,} nodes got a value")
-        if silent := [topology.nodes[column] for column in np.flatnonzero(~self._heard)]:
-            lines.append(f"got nothing: {list_names(silent, limit=_NAMES)}")
-        if self._silent_interfaces:
-            lines.append(f"interfaces that got nothing: {list_names(self._silent_interfaces, limit=_NAMES)}")
-        return lines
+        return [*lines, *self._coverage()]
+
+    def _coverage(self) -> Iterator[str]:
+        slots, given = self._slots, np.full(len(self._slots), np.nan)
+        given[list(self._heard)] = 0
+        ports = [slots.ports[slot - slots.nodes] for slot in self._heard if slot >= slots.nodes]
+        heard, cabled = {it[1:] for it in ports}, slots.ports[: slots.cabled]
+        if not ports:
+            silent = [slots.name(slot) for slot in np.flatnonzero(np.isnan(slots.to_nodes(given))).tolist()]
+            yield f"{slots.nodes - len(silent):,} of {slots.nodes:,} nodes got a value"
+            yield from [f"got nothing: {list_names(silent, limit=_NAMES)}"] if silent else []
+            return
+        silent = [it.port for it in cabled if it[1:] not in heard]
+        yield f"{len(cabled) - len(silent):,} of {len(cabled):,} cabled ports got a value"
+        yield from [f"cabled ports that got nothing: {list_names(silent, limit=_NAMES)}"] if silent else []
+        if others := [":".join(port) for port in slots.other_ports]:
+            yield f"ports that are not in the cabling count toward their router's balance: {list_names(others, silent)}"
+        yield from abilities({it.role for it in ports}, slots.topology)

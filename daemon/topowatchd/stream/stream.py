@@ -10,7 +10,7 @@ from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.errors import InputError
 from topowatchd.formats.records import REASONS, Partition, Rejection
-from topowatchd.formats.snapshots import encode_snapshot
+from topowatchd.formats.snapshots import encode_tick
 from topowatchd.state import State, nest, part
 from topowatchd.stream.alarm_record import AlarmRecord
 from topowatchd.stream.monitoring import Monitoring
@@ -21,6 +21,7 @@ from topowatchd.ticks.routing import Batch
 from topowatchd.ticks.sample_ticks import SampleTicks
 from topowatchd.ticks.snapshot_ticks import SnapshotTicks
 from topowatchd.topology.model import Topology
+from topowatchd.topology.slots import Slots
 
 
 @dataclass(slots=True)
@@ -38,14 +39,20 @@ class Stream:
     batched, in which order partitions are read, or whether the state was exported and restored on the way.
     """
 
-    def __init__(self, name: str, config: StreamConfig, topology: Topology, *, whole_history: bool = False) -> None:
-        """`whole_history` makes the view cover all that was fed, not only the latest part."""
-        self.name, self.config, self.topology = name, config, topology
+    def __init__(
+        self, name: str, config: StreamConfig, topology: Topology | Slots, *, whole_history: bool = False
+    ) -> None:
+        """Give a recording's slots in place of the topology, to feed it that recording's rows.
+
+        `whole_history` makes the view cover all that was fed, not only the latest part.
+        """
+        self.slots = slots = topology if isinstance(topology, Slots) else Slots(topology)
+        self.name, self.config, self.topology = name, config, slots.topology
         self._unknown = UnknownNames()
         assembler = SnapshotTicks if config.format == "snapshot" else SampleTicks
         try:
-            self._assembler = assembler(config, topology, self._unknown)
-            self._monitoring = Monitoring(name, config, topology, whole_history)
+            self._assembler = assembler(config, slots, self._unknown)
+            self._monitoring = Monitoring(name, config, slots, whole_history)
         except ValueError as error:
             raise InputError(f"stream {name!r}: {error}") from error
         self._rejected: dict[str, int] = dict.fromkeys(REASONS, 0)
@@ -62,7 +69,7 @@ class Stream:
         return self._collect()
 
     def feed_ticks(self, times: NDArray[np.float64], values: NDArray[np.float64]) -> Outcome:
-        """Take rows of a recording, in node order, exactly as if each had come as a snapshot record."""
+        """Take rows of a recording, by slot, exactly as if each had come as a snapshot record."""
         if not isinstance(self._assembler, SnapshotTicks):
             raise TypeError("only a stream of snapshots takes whole rows")
         self._assembler.feed_rows(times, values)
@@ -97,7 +104,7 @@ class Stream:
                 # Until a change of config it may have been watched here.
                 outcome.alarms += self._monitoring.abandon("reconfigured", ticks.first * period)
                 rows = enumerate(ticks.values, ticks.first)
-                outcome.snapshots += [encode_snapshot(self.topology, tick * period, row) for tick, row in rows]
+                outcome.snapshots += [encode_tick(self.slots, tick * period, row) for tick, row in rows]
         self._view = None
         return outcome
 
@@ -119,6 +126,12 @@ class Stream:
                 unknown_values=self._unknown.values,
                 unknown_names=tuple(self._unknown.names),
                 wrong_clocks=self._assembler.wrong_clocks(),
+                coarse_devices=self._assembler.coarse_devices(),
+                silent_ports=self._monitoring.silent_ports(),
+                mutes=self.config.mute,
+                unit=self.config.unit or self.slots.unit,
+                recent=self._monitoring.alarms.recent(),
+                start=self._monitoring.start,
                 forwarding=self.config.forward_to is not None,
             )
         return self._view

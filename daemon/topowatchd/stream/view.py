@@ -1,12 +1,13 @@
 """What a stream shows of itself. A view never changes, so other threads may read it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from topowatch.alarm import Reading, Status
+from topowatchd.config.stream import MuteConfig
 from topowatchd.stream.alarm_record import AlarmRecord
 from topowatchd.topology.model import Topology
 
@@ -63,5 +64,15 @@ class StreamView:
     """The first of those names."""
     wrong_clocks: Mapping[str, float]
     """Devices whose samples are dropped, with the seconds by which each is ahead (or, if negative, behind)."""
+    coarse_devices: Mapping[str, str] = field(default_factory=dict)
+    """Devices that are polled faster than they refresh their counters, with how that shows."""
+    silent_ports: tuple[str, ...] = ()
+    """Cabled ports that have had no value of late, on routers whose other ports have."""
+    mutes: tuple[MuteConfig, ...] = ()
+    unit: str = ""
+    recent: Signals | None = None
+    """The latest values of every node."""
+    start: float = 0.0
+    """The time of the monitor's row 0, from which the status counts."""
     forwarding: bool = False
     """The stream only assembles snapshots for another topic, and raises no alarms."""

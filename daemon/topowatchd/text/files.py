@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from topowatchd.errors import InputError
 
@@ -20,13 +20,19 @@ def problem(path: Path, line: int, cause: str) -> InputError:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[tuple[TextIO, Callable[[], float]]]:
-    """A UTF-8 file, gzipped if its name ends in `.gz`, and a function that tells the share read so far."""
+def open_text(path: Path) -> Iterator[TextIO]:
+    with open_bytes(path) as (file, _):
+        yield io.TextIOWrapper(file, encoding="utf-8-sig")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[tuple[io.BufferedReader, Callable[[], float]]]:
+    """A file, gzipped if its name ends in `.gz`, and a function that tells the share read so far."""
     try:
         with path.open("rb") as raw:
             size = path.stat().st_size
-            stream = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
-            yield io.TextIOWrapper(stream, encoding="utf-8-sig"), lambda: raw.tell() / size if size else 0.0
+            file: Any = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if path.suffix.lower() == ".gz" else raw
+            yield file, lambda: raw.tell() / size if size else 0.0
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)") from None
     except (OSError, EOFError, zlib.error, csv.Error) as error:

@@ -19,7 +19,7 @@ class Assembler(ABC):
         self.lateness = config.lateness_seconds / self.period
         self.tolerance = self.lateness + 2
         """Ticks by which a source may be ahead of the others and still be believed."""
-        self.timeline = Timeline()
+        self.timeline = Timeline(self.tolerance)
         self.progress = Progress()
         self.rejections: list[Rejection] = []
 
@@ -45,6 +45,9 @@ class Assembler(ABC):
         return 0
 
     def wrong_clocks(self) -> dict[str, float]:
+        return {}
+
+    def coarse_devices(self) -> dict[str, str]:
         return {}
 
     @abstractmethod

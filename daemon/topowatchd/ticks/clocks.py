@@ -35,6 +35,9 @@ class DeviceClocks:
         self._heard_at[devices] = self.samples + 1 + np.arange(len(devices))
         self.samples += len(devices)
 
+    def heard_within(self, samples: int) -> NDArray[np.bool_]:
+        return self._heard_at > max(self.samples - samples, 0)
+
     def read(self, window: int, trusted: NDArray[np.bool_], floor: float) -> NDArray[np.float64]:
         """The times of the trusted devices heard in the last `window` samples and not late. NaN for the others."""
         self.read_at = self.samples

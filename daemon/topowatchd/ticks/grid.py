@@ -1,27 +1,23 @@
 """The grid of ticks. Tick k is at k periods after the epoch; a position is a time measured in periods."""
 
-import numpy as np
-from numpy.typing import NDArray
+from math import floor
 
 UNDECIDED = 0.1
 """This close to halfway between two ticks, a sample goes the same way as the one before it."""
+REACH = 0.5 + UNDECIDED
+"""A tick's samples lie within this many periods of it."""
+MEMORY = 64
+"""Ticks. A counter that has been silent for longer starts anew."""
 
 
-def assign_ticks(positions: NDArray[np.float64], known: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The nearest tick to each position of a series, or `known` where that is not NaN.
+def tick_of(position: float, last_position: float, last_tick: float) -> int:
+    """The nearest tick, given where the series' last sample was and went.
 
-    Plain rounding would give a device that reports halfway between ticks, with a little jitter, two
-    samples in one tick and none in the next. Several series may be laid end to end if each begins with
-    a known tick or a NaN position.
+    Plain rounding would give a device that reports halfway between ticks, with a little jitter, two samples in one
+    tick and none in the next.
     """
-    below = np.floor(positions)
-    from_half = positions - below - 0.5
-    unknown = np.isnan(known)
-    up = np.where(unknown, from_half >= 0, known > below)
-    follows = unknown & (np.abs(from_half) < UNDECIDED)
-    if follows.any():
-        follows[0] = False
-        follows[1:] &= (np.abs(from_half[:-1]) < 0.25) & (np.abs(np.diff(positions)) < 5)
-        up = up[np.maximum.accumulate(np.where(follows, 0, np.arange(len(up))))]
-    ticks: NDArray[np.float64] = below + up
-    return ticks
+    below = floor(position)
+    halfway = abs(position - below - 0.5) < UNDECIDED and abs(position - last_position) < 5
+    if halfway and abs(last_position - floor(last_position) - 0.5) < 0.25:
+        return below + (last_tick > last_position)
+    return below + (position - below >= 0.5)

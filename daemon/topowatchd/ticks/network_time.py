@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from topowatch.numerics.packing import pack, unpack
 from topowatchd.formats.collectors.mapping import Mapping
 from topowatchd.formats.records import Partition
+from topowatchd.formats.samples import Samples
 from topowatchd.state import State, nest, part
 from topowatchd.ticks.clocks import QUORUM, DeviceClocks, majority_time
 from topowatchd.ticks.progress import Progress
-from topowatchd.ticks.series import Samples
 
 _LATE_SAMPLES_TO_REPORT = 3
+_GONE_WINDOWS = 4
+"""A device that has not been heard in so many windows is gone, and no longer counts toward a quorum."""
 
 
 class NetworkTime:
@@ -39,6 +41,14 @@ class NetworkTime:
     def _trusted(self) -> NDArray[np.bool_]:
         trusted: NDArray[np.bool_] = self.lead[: len(self._mapping.devices)] == 0
         return trusted
+
+    @property
+    def _live(self) -> NDArray[np.bool_]:
+        return self._overall.heard_within(_GONE_WINDOWS * self.window)[: len(self._mapping.devices)]
+
+    @property
+    def live_devices(self) -> int:
+        return int(np.count_nonzero(self._live))
 
     def observe(self, partition: Partition, samples: Samples) -> bool:
         """Take at most a window of samples. True if a device was found to be ahead."""
@@ -83,7 +93,7 @@ class NetworkTime:
         if thorough:
             now = max(now, majority_time(everywhere))
         latest = latest[trusted & ~np.isnan(latest)]
-        if len(trusted) >= QUORUM and len(latest) > 1:
+        if self.live_devices >= QUORUM and len(latest) > 1:
             now = min(now, float(np.partition(latest, -2)[-2]))
         if now > -math.inf:
             self.now = now
@@ -94,12 +104,13 @@ class NetworkTime:
         return float(first[1 if len(first) >= QUORUM else 0])
 
     def most_are_late(self) -> bool:
-        return 2 * int(np.count_nonzero(self._late_run)) > len(self._mapping.devices)
+        live = self._live
+        return 2 * int(np.count_nonzero(self._late_run[: len(live)][live])) > self.live_devices
 
     def offsets(self) -> dict[str, float]:
         """The devices whose samples are being dropped, with how far off each is."""
         behind = self._late_run >= _LATE_SAMPLES_TO_REPORT
-        wrong = np.flatnonzero(behind | (self.lead > 0))
+        wrong = np.flatnonzero((behind | (self.lead > 0))[: len(self._mapping.devices)] & self._live)
         if not len(wrong) or self.now == -math.inf:
             return {}
         names = list(self._mapping.devices)

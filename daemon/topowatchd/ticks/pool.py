@@ -6,8 +6,7 @@ import math
 
 import numpy as np
 
-from topowatchd.formats.collectors.mapping import SAMPLE
-from topowatchd.ticks.series import Samples
+from topowatchd.formats.samples import SAMPLE, Samples
 
 _SOON = 64
 

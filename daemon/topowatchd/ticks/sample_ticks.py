@@ -8,38 +8,37 @@ from numpy.typing import NDArray
 
 from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
-from topowatchd.formats.collectors.mapping import SAMPLE, Mapping
-from topowatchd.formats.collectors.points import Points, read_points
+from topowatchd.formats.collectors.mapping import Mapping
+from topowatchd.formats.collectors.points import Points, decoder_for, read_points
 from topowatchd.formats.records import Partition, Reason, Rejection
+from topowatchd.formats.samples import SAMPLE, Samples
 from topowatchd.state import State, nest, part
 from topowatchd.text.names import UnknownNames
 from topowatchd.text.times import format_time
 from topowatchd.ticks.assembler import Assembler
-from topowatchd.ticks.grid import UNDECIDED
+from topowatchd.ticks.grid import REACH, UNDECIDED
 from topowatchd.ticks.network_time import NetworkTime
 from topowatchd.ticks.pool import Pool
 from topowatchd.ticks.routing import Batch
-from topowatchd.ticks.series import Samples, SeriesTable
+from topowatchd.ticks.series import SeriesTable
 from topowatchd.ticks.timeline import FAR
-from topowatchd.topology.model import Topology
+from topowatchd.topology.slots import Slots
 
-_REACH = 0.5 + UNDECIDED
-"""A tick's samples lie within this many periods of it."""
 _CELLS_AT_ONCE = 1_000_000
 _HELD_SAMPLES = 4_000_000
 """Beyond what the lateness allowance needs."""
 
 
 class SampleTicks(Assembler):
-    def __init__(self, config: StreamConfig, topology: Topology, unknown: UnknownNames) -> None:
+    def __init__(self, config: StreamConfig, slots: Slots, unknown: UnknownNames) -> None:
         super().__init__(config)
-        self._mapping = Mapping(config, topology, unknown)
+        self._mapping = Mapping(config, decoder_for(config), slots, unknown)
         self._selection = (config.format, config.metric, config.measurement)
         self._forget()
 
     def _forget(self) -> None:
         self._pool = Pool()
-        self._series = SeriesTable(len(self._mapping.slots))
+        self._series = SeriesTable(self.period)
         self._time = NetworkTime(self._mapping, self.progress, self.tolerance)
         self.progress.forget()
 
@@ -57,8 +56,8 @@ class SampleTicks(Assembler):
             return
         self.progress.assigned.add(batch.partition)
         # Until a tick has closed, the number of series is not known.
-        series = len(self._series.last) or min(len(self._mapping.slots), len(samples))
-        window = self._time.window = 4 * max(8, series, len(self._mapping.devices))
+        series = self._series.live(self._time.floor) or min(len(self._mapping.slots), len(samples))
+        window = self._time.window = 4 * max(8, series, self._time.live_devices)
         for done in range(0, len(samples), window):
             self._admit(batch.partition, samples[done : done + window], sources[done : done + window], points)
         self._time.read(thorough=False)
@@ -77,6 +76,10 @@ class SampleTicks(Assembler):
 
     def wrong_clocks(self) -> dict[str, float]:
         return {device: round(offset * self.period, 3) for device, offset in self._time.offsets().items()}
+
+    def coarse_devices(self) -> dict[str, str]:
+        names = list(self._mapping.devices)
+        return {names[device]: sign for device, sign in self._series.coarse_devices(self._time.floor).items()}
 
     def _surplus(self) -> float:
         return self._pool.size - self._time.window * self.tolerance
@@ -116,7 +119,7 @@ class SampleTicks(Assembler):
         if self._surplus() > _HELD_SAMPLES:  # a partition is neither being read nor known to be at its end
             reached = self._time.now
         if reached > -math.inf:
-            self._close_before(math.floor(reached - self.lateness + 1 - _REACH))
+            self._close_before(math.floor(reached - self.lateness + 1 - REACH))
         if self._surplus() > _HELD_SAMPLES:
             held = np.sort(self._pool.take(), order="position")
             self._pool.add(held[: -_HELD_SAMPLES // 2].copy())
@@ -125,35 +128,38 @@ class SampleTicks(Assembler):
     def _close_before(self, limit: int) -> None:
         if self._time.floor == -math.inf:
             head = self.timeline.head
-            first = math.floor(self._time.beginning() + 1 - _REACH) if head is None else head
+            first = math.floor(self._time.beginning() + 1 - REACH) if head is None else head
             if first >= limit:
                 return
             self._give_up_before(first)
-        while self._pool.earliest + _REACH < limit:
+        while self._pool.earliest + REACH < limit:
             if self._pool.earliest > self._time.floor + self.tolerance and not self._cross_gap(limit):
                 return
-            first = math.floor(max(self._pool.earliest, self._time.floor + UNDECIDED) + 1 - _REACH)
-            stop = min(limit, first + 2 + _CELLS_AT_ONCE // len(self._mapping.slots))
-            samples = self._pool.take(stop - 1 + _REACH)
+            first = math.floor(max(self._pool.earliest, self._time.floor + UNDECIDED) + 1 - REACH)
+            stop = min(limit, first + 2 + _CELLS_AT_ONCE // max(len(self._mapping.slots), len(self._series)))
+            samples = self._pool.take(stop - 1 + REACH)
             # Stop at the next gap, which has to be confirmed in its turn.
-            ticks = np.unique(np.floor(samples["position"] + _REACH))
+            ticks = np.unique(np.floor(samples["position"] + REACH))
             stop = min(stop, int(ticks[np.argmax(np.diff(ticks, append=np.inf) > self.tolerance)]) + 1)
-            due = samples["position"] < stop - 1 + _REACH
-            values, later, duplicates = self._series.close(samples.compress(due), first, stop)
+            due = samples["position"] < stop - 1 + REACH
             self._pool.add(samples.compress(~due))
-            self._pool.add(later)
-            self._time.floor = stop - 1 + _REACH
-            self._discard("duplicate", "a series has two samples with the same time", duplicates)
-            self._emit(first, self._mapping.slots.to_nodes(values))
+            self._close(samples.compress(due), range(first, stop))
+
+    def _close(self, samples: Samples, ticks: range) -> None:
+        closed, later = self._series.close_samples(samples, ticks, len(self._mapping.slots))
+        self._pool.add(later)
+        self._time.floor = ticks.stop - 1 + REACH
+        self._discard("duplicate", "a series has two values at the same time", closed.conflicts)
+        self._emit(ticks.start, closed.values)
 
     def _give_up_before(self, tick: int) -> None:
-        self._time.floor = tick - 1 + _REACH
-        strays = self._pool.take(tick - _REACH)
+        self._time.floor = tick - 1 + REACH
+        strays = self._pool.take(tick - REACH)
         self._discard("late", "a sample is long before those around it", len(strays))
 
     def _cross_gap(self, limit: int) -> bool:
         """Move on to the first stretch of held samples that is long enough to be believed."""
-        ticks = np.unique(np.floor(self._pool.peek()["position"] + 1 - _REACH)).astype(np.int64).tolist()
+        ticks = np.unique(np.floor(self._pool.peek()["position"] + 1 - REACH)).astype(np.int64).tolist()
         for index, tick in enumerate(ticks):
             last = index + self.timeline.witnesses(tick) - 1
             if tick + 1 < limit and last < len(ticks) and ticks[last] - tick <= FAR:
@@ -168,24 +174,20 @@ class SampleTicks(Assembler):
 
     def export_state(self) -> State:
         return {
-            "names": pack([self._selection, self._mapping.slots.names, list(self._mapping.devices)]),
+            "names": pack([self._selection, self._mapping.slots.export(), list(self._mapping.devices)]),
             "held": self._pool.peek().view(np.uint8),
-            "last": self._series.last.copy().view(np.uint8),
-            "last_tick_and_rate": np.stack([self._series.last_tick, self._series.last_rate]),
+            **nest("table", self._series.export_state()),
             **nest("time", self._time.export_state()),
         }
 
     def restore_state(self, state: State) -> None:
-        selection, slot_names, device_names = unpack(state["names"])
-        if tuple(selection) != self._selection:
+        selection, exported, device_names = unpack(state["names"])
+        if selection != unpack(pack(self._selection)):
             return
-        slots = self._mapping.slots.locate(slot_names)
+        slots = self._mapping.slots.locate(exported)
         devices = np.array([self._mapping.device(name) for name in device_names], np.int32)
-        held, last = (state[name].copy().view(SAMPLE) for name in ("held", "last"))
-        for samples in (held, last):
-            samples["slot"], samples["device"] = slots[samples["slot"]], devices[samples["device"]]
+        held = state["held"].copy().view(SAMPLE)
+        held["slot"], held["device"] = slots[held["slot"]], devices[held["device"]]
         self._pool.add(held[held["slot"] >= 0])
-        self._series.last = last
-        self._series.last_tick, self._series.last_rate = state["last_tick_and_rate"]
-        self._series.keep(last["slot"] >= 0)
+        self._series.restore_state(part("table", state), slots, devices)
         self._time.restore_state(part("time", state), devices)

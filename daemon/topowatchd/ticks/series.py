@@ -1,91 +1,158 @@
-"""Turns the samples of many series into one value for each slot and tick. Counters become rates."""
+"""The one way from samples to ticks, for collectors, Prometheus and files alike. Loads its kernels on first use."""
+
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from topowatchd.formats.collectors.mapping import SAMPLE
-from topowatchd.ticks.counters import increases
-from topowatchd.ticks.grid import assign_ticks
+from topowatch.numerics.arrays import Doubles, Ints
+from topowatchd.formats.samples import IDENTITY, RESPELLED, Samples
+from topowatchd.state import State
+from topowatchd.ticks.grid import MEMORY
 
-Samples = NDArray[np.void]
+POLLED_TOO_FAST = "is polled faster than it refreshes its counters"
+_COLUMNS = {"last": 5, "rates": 7, "heard": 2}
+"""What is kept for each series, by `counters`, `retiming` and `sums`."""
+_CLOCK_COLUMNS = 11
+_NEVER = -1e18
+_OFTEN_STALE = 0.1
+_NO_RESTS = np.empty(0)
 
-MEMBERSHIP_TICKS = 10
-"""A series that has been silent this long no longer counts as a part of its slot."""
+
+class Closed(NamedTuple):
+    values: Doubles
+    """Ticks by slots."""
+    conflicts: int
+    """Samples that contradict another of the same series and time."""
+    conflict: tuple[int, int]
+    """The row and column of one."""
 
 
 class SeriesTable:
-    """Remembers the last sample of each live series."""
+    """Remembers what it takes to turn each live series' next sample into a value."""
 
-    def __init__(self, slots: int) -> None:
-        self._slots = slots
-        self.last = np.empty(0, SAMPLE)
-        self.last_tick = np.empty(0)
-        self.last_rate = np.empty(0)
+    def __init__(self, period: float) -> None:
+        self._period = period
+        self.series = np.empty(0, IDENTITY)
+        self._state = {name: np.empty((0, columns)) for name, columns in _COLUMNS.items()}
+        self._readers, self._clocks = np.empty(0, np.uint32), np.empty((0, _CLOCK_COLUMNS))
+        self._arrange(self.series, self._state)
 
-    def keep(self, kept: NDArray[np.bool_]) -> None:
-        self.last, self.last_tick, self.last_rate = self.last[kept], self.last_tick[kept], self.last_rate[kept]
+    def __len__(self) -> int:
+        return len(self.series)
 
-    def close(self, samples: Samples, first: int, stop: int) -> tuple[NDArray[np.float64], Samples, int]:
-        """A row for each tick from `first` up to `stop`; the samples that belong later; the number of duplicates."""
-        remembered = len(self.last)
-        rows = np.concatenate([self.last, samples], dtype=SAMPLE)
-        order = np.lexsort((rows["time"], rows["series"]))
-        series, times = rows["series"][order], rows["time"][order]
-        order = order[np.append(True, (series[1:] != series[:-1]) | (times[1:] != times[:-1]))]
-        duplicates = len(rows) - len(order)
-        rows = rows.take(order)
+    def live(self, now: float) -> int:
+        """How many series have had a sample of late."""
+        return int(np.count_nonzero(self._state["heard"][:, 0] >= now - MEMORY / 4))
 
-        unknown = np.full(len(samples), np.nan)
-        known, rates = np.append(self.last_tick, unknown)[order], np.append(self.last_rate, unknown)[order]
-        begins = np.append(True, rows["series"][1:] != rows["series"][:-1])
-        known = np.where(begins & np.isnan(known), np.floor(rows["position"] + 0.5), known)
-        ticks = assign_ticks(rows["position"], known)
-        later = rows.take(np.flatnonzero(ticks >= stop))
-        if len(later):
-            now = np.flatnonzero(ticks < stop)
-            rows, ticks, rates, begins, order = rows.take(now), ticks[now], rates[now], begins[now], order[now]
+    def numbers(self, identities: Samples, now: float = -np.inf) -> Ints:
+        """The row of each series, until the next call. New ones are added, and those long silent by tick `now` go."""
+        keys = identities["series"]
+        at = np.searchsorted(self._keys, keys)
+        new = self._keys[np.minimum(at, len(self) - 1)] != keys if len(self) else np.ones(len(keys), bool)
+        if not new.any():
+            return self._adopt(identities, self._by_key[at])
+        fresh = identities[list(IDENTITY.names or ())][new][np.unique(keys[new], return_index=True)[1]]
+        kept = (self._state["heard"][:, 0] >= now - MEMORY) | np.isin(self.series["series"], keys)
+        state = {
+            name: np.vstack([rows[kept], _unheard(len(fresh), rows.shape[1])]) for name, rows in self._state.items()
+        }
+        self._arrange(np.concatenate([self.series[kept], fresh.astype(IDENTITY)]), state)
+        return self.numbers(identities)
 
-        # A counter gives an increase over some seconds; a gauge gives a value, with weight one.
-        amount, weight = rows["whole"] + rows["rest"], np.ones(len(rows))
-        if (counter := rows["counter"] > 0).any():
-            seconds = np.diff(rows["time"], prepend=np.nan)
-            # Across a lost sample the rate would be an average, smoother than any real value.
-            seconds[begins | (np.diff(ticks, prepend=np.nan) > 1)] = np.nan
-            increase, rates = increases(rows["whole"], rows["rest"], seconds, rates)
-            amount, weight = np.where(counter, increase, amount), np.where(counter, seconds, weight)
-        values = self._sum_by_slot(
-            rows["slot"], ticks - first, begins, order >= remembered, amount, weight, stop - first
-        )
+    def _adopt(self, identities: Samples, rows: Ints) -> Ints:
+        """After an upgrade or a change of config, a series is what its latest sample says."""
+        if all(np.array_equal(self.series[column][rows], identities[column]) for column in ("reader", "counter")):
+            return rows
+        for column in IDENTITY.names or ():
+            self.series[column][rows] = identities[column]
+        self._arrange(self.series, self._state)
+        return self._by_key[np.searchsorted(self._keys, identities["series"])]
 
-        alive = np.flatnonzero(np.roll(begins, -1) & (ticks > stop - MEMBERSHIP_TICKS))
-        self.last, self.last_tick, self.last_rate = rows.take(alive), ticks[alive], rates[alive]
-        return values, later, duplicates
+    def _arrange(self, series: Samples, state: dict[str, Doubles]) -> None:
+        order = np.lexsort([series[column] for column in ("series", "reader", "part", "slot")])
+        self.series, self._state = series[order], {name: rows[order] for name, rows in state.items()}
+        self._by_key = np.argsort(self.series["series"]).astype(np.intp)
+        self._keys = self.series["series"][self._by_key]
+        self._counter, self._factors = self.series["counter"] > 0, self.series["factor"].astype(float)
+        self._slots, self._parts = (self.series[column].astype(np.intp) for column in ("slot", "part"))
 
-    def _sum_by_slot(
+        counters = np.flatnonzero(self._counter)
+        own = self.series["reader"][counters] & ~np.uint32(RESPELLED)
+        readers, counts = np.unique(own, return_counts=True)
+        clocks = _unheard(len(readers), _CLOCK_COLUMNS)
+        clocks[np.isin(readers, self._readers)] = self._clocks[np.isin(self._readers, readers)]
+        self._readers, self._clocks = readers, clocks
+        self._members = counters[np.lexsort([self.series["series"][counters], own])]
+        self._starts = np.append(0, np.cumsum(counts))
+
+    def close_samples(self, samples: Samples, ticks: range, slots: int) -> tuple[Closed, Samples]:
+        """Takes samples in any order. Also returns those that belong to later ticks."""
+        samples = samples.take(np.lexsort((samples["value"], samples["time"])))
+        numbers, values = self.numbers(samples, ticks.start), samples["value"][:, None].copy()
+        rows = (np.arange(len(samples)), samples["time"].copy(), values)
+        return self.close(numbers, rows, ticks, slots, samples["rest"].copy()), samples[~np.isnan(values[:, 0])]
+
+    def close(
         self,
-        slots: NDArray[np.int32],
-        rows: NDArray[np.float64],
-        begins: NDArray[np.bool_],
-        new: NDArray[np.bool_],
-        amount: NDArray[np.float64],
-        weight: NDArray[np.float64],
-        height: int,
-    ) -> NDArray[np.float64]:
-        """Average each series within a tick, and add up a slot's series. If one is absent, the slot is missing."""
-        if not len(rows):
-            return np.full((height, self._slots), np.nan)
-        groups = np.flatnonzero(begins | (np.diff(rows, prepend=np.nan) != 0))
-        means = np.add.reduceat(amount, groups) / np.add.reduceat(weight, groups)
-        slots, row, new = slots[groups], rows[groups].astype(np.int64), new[groups] & (rows[groups] >= 0)
-        following = np.where(np.roll(begins[groups], -1), height, np.roll(row, -1))
-        leaves = np.minimum(row + MEMBERSHIP_TICKS, following)
+        numbers: Ints,
+        rows: tuple[Ints, Doubles, Doubles],
+        ticks: range,
+        slots: int,
+        rests: Doubles = _NO_RESTS,
+    ) -> Closed:
+        """`rows` are first columns, times and values, as `counters.add_up` takes and leaves them."""
+        from topowatchd.ticks import counters, retiming, sums
 
-        def tally(
-            at: NDArray[np.int64], slot: NDArray[np.int32], weights: NDArray[np.float64] | None = None
-        ) -> NDArray[np.float64]:
-            cells = np.clip(at, 0, height) * self._slots + slot
-            return np.bincount(cells, weights, (height + 1) * self._slots).reshape(-1, self._slots)[:height]  # type: ignore[return-value]
+        state, period, first = self._state, self._period, ticks.start
+        amounts, weights = np.empty((len(ticks), len(self))), np.full((len(ticks), len(self)), np.nan)
+        conflicts, row, column = counters.add_up(
+            *rows, rests, numbers, self._counter, state["last"], period, first, amounts, weights
+        )
+        if len(self._members):
+            retiming.retime(amounts, weights, self._members, self._starts, state["rates"], self._clocks, period, first)
+        values = np.full((len(ticks), slots), np.nan)
+        sums.add_parts(amounts, weights, self._slots, self._parts, self._factors, state["heard"], first, values)
+        return Closed(values, conflicts, (row, column))
 
-        members = np.cumsum(tally(row, slots) - tally(leaves, slots), axis=0)
-        reported = tally(row[new], slots[new])
-        return np.where((reported == members) & (members > 0), tally(row[new], slots[new], means[new]), np.nan)
+    def coarse_devices(self, now: float) -> dict[int, str]:
+        """The devices whose counters cannot keep up with the polling, each with how that shows."""
+        if not len(self._readers):
+            return {}
+        from topowatchd.ticks.retiming import ACTIVE, SEEN, STALE
+
+        clocks, found = self._clocks, {}
+        coarse = (clocks[:, SEEN] >= now - MEMORY) & ((clocks[:, STALE] > _OFTEN_STALE) | (clocks[:, ACTIVE] > 0))
+        for reader in np.flatnonzero(coarse).tolist():
+            stale = clocks[reader, STALE] > _OFTEN_STALE
+            device = int(self.series["device"][self._members[self._starts[reader]]])
+            found[device] = "its counters often stand still" if stale else "its readings are older than their times"
+        return found
+
+    def resume(self, last: Samples, ticks: Doubles, rates: Doubles) -> None:
+        """Begin from each series' last sample, its tick, and the rate that led to it."""
+        rows = self.numbers(last)
+        self._state["last"][rows] = np.column_stack([last["time"], ticks, last["value"], last["rest"], rates])
+        self._state["heard"][rows, 0] = ticks
+
+    def export_state(self) -> State:
+        state: State = {
+            "series": self.series.view(np.uint8),
+            "readers": self._readers,
+            "clocks": self._clocks,
+            **self._state,
+        }
+        return {name: array.copy() for name, array in state.items()}
+
+    def restore_state(self, state: State, slots: Ints, devices: Ints) -> None:
+        """`slots` and `devices` give the present number of each exported one."""
+        series = state["series"].copy().view(IDENTITY)
+        series["slot"], series["device"] = slots[series["slot"]], devices[series["device"]]
+        self._readers, self._clocks, kept = state["readers"].copy(), state["clocks"].copy(), series["slot"] >= 0
+        self._arrange(series[kept], {name: state[name][kept] for name in _COLUMNS})
+
+
+def _unheard(rows: int, columns: int) -> Doubles:
+    """Each kind of state begins with a time or a tick, and is set up by the first sample after a long silence."""
+    state = np.zeros((rows, columns))
+    state[:, : 2 if columns == _COLUMNS["last"] else 1] = _NEVER
+    return state

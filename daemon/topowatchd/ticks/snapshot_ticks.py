@@ -12,14 +12,14 @@ from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.formats.records import BadRecord, Partition, Reason, Record, Rejection
 from topowatchd.formats.snapshots import SnapshotDecoder
-from topowatchd.state import State, carry_columns
+from topowatchd.state import State
 from topowatchd.text.names import UnknownNames
 from topowatchd.text.times import format_time
 from topowatchd.ticks.assembler import Assembler
-from topowatchd.ticks.grid import assign_ticks
+from topowatchd.ticks.grid import tick_of
 from topowatchd.ticks.routing import Batch
 from topowatchd.ticks.timeline import FAR
-from topowatchd.topology.model import Topology
+from topowatchd.topology.slots import Slots
 
 _MOST_HELD_BYTES = 512 << 20
 _BYTES_BEFORE_PAUSING = 32 << 20
@@ -30,12 +30,11 @@ Row = NDArray[np.float64]
 
 
 class SnapshotTicks(Assembler):
-    def __init__(self, config: StreamConfig, topology: Topology, unknown: UnknownNames) -> None:
+    def __init__(self, config: StreamConfig, slots: Slots, unknown: UnknownNames) -> None:
         super().__init__(config)
-        self._topology = topology
-        self._decoder = SnapshotDecoder(topology, unknown)
-        self._row_bytes = 32 * len(topology.nodes) + 500  # with the record that it came in
-        self._previous = (math.nan, math.nan)
+        self._slots = slots
+        self._decoder = SnapshotDecoder(slots, unknown)
+        self._previous = (-1e18, 0.0)
         self._unkeyed = False
         self._forget()
 
@@ -48,6 +47,11 @@ class SnapshotTicks(Assembler):
     @property
     def waiting(self) -> bool:
         return bool(self._held)
+
+    @property
+    def _row_bytes(self) -> int:
+        """With the record that it came in."""
+        return 32 * len(self._slots) + 500
 
     @property
     def early_snapshots(self) -> int:
@@ -66,16 +70,16 @@ class SnapshotTicks(Assembler):
             rows.append(row)
             records.append(record)
         if records:
-            for tick, row, record in zip(self._ticks(times).tolist(), rows, records, strict=True):
+            for tick, row, record in zip(self._ticks(times), rows, records, strict=True):
                 self._add(batch.partition, tick, row, record)
 
     def feed_rows(self, times: NDArray[np.float64], values: NDArray[np.float64]) -> None:
         """Exactly as if each row were a keyed record."""
-        ticks = self._ticks(times)
+        ticks = self._ticks(times.tolist())
         breaks = np.flatnonzero(np.diff(ticks) != 1) + 1
         for start, stop in zip([0, *breaks], [*breaks, len(ticks)], strict=True):
             for done in range(start, stop):
-                tick = int(ticks[done])
+                tick = ticks[done]
                 if tick == self.timeline.head and not self._held:
                     self._close_in_turn(_RECORDING, tick, values[done:stop])
                     break
@@ -93,13 +97,12 @@ class SnapshotTicks(Assembler):
         """Keyed records stay in their partition; unkeyed ones may turn up in any."""
         return self.progress.reached.keys() | (self.progress.assigned if self._unkeyed else set())
 
-    def _ticks(self, times: Sequence[float] | NDArray[np.float64]) -> NDArray[np.int64]:
-        positions = np.concatenate(([self._previous[0]], np.divide(times, self.period)))
-        known = np.full(len(positions), np.nan)
-        known[0] = self._previous[1]
-        ticks = assign_ticks(positions, known)
-        self._previous = (float(positions[-1]), float(ticks[-1]))
-        return ticks[1:].astype(np.int64)
+    def _ticks(self, times: Sequence[float]) -> list[int]:
+        ticks = []
+        for time in times:
+            ticks.append(tick_of(time / self.period, *self._previous))
+            self._previous = (time / self.period, ticks[-1])
+        return ticks
 
     def _close_in_turn(self, partition: Partition, first: int, rows: NDArray[np.float64]) -> None:
         self.timeline.note_timely()
@@ -111,12 +114,13 @@ class SnapshotTicks(Assembler):
         head = self.timeline.head
         if tick == head and not self._held:
             self._close_in_turn(partition, tick, row[None])
-        elif head is not None and tick < head and self.timeline.was_skipped(tick):
-            self._reject("late", tick, record, "came after its tick was closed")
+        elif tick in self._held or (head is not None and tick < head):
+            if self.timeline.was_skipped(tick):
+                self._reject("late", tick, record, "came after its tick was closed")
+            else:
+                self._reject("duplicate", tick, record, "already has a snapshot")
             if record and self.timeline.note_late([tick], self.written(record)):
                 self._forget()
-        elif tick in self._held or (head is not None and tick < head):
-            self._reject("duplicate", tick, record, "already has a snapshot")
         else:
             self.timeline.note_timely()
             self._held[tick] = (row, record)
@@ -162,17 +166,20 @@ class SnapshotTicks(Assembler):
 
     def export_state(self) -> State:
         partitions = [(p, at, self._unconfirmed.get(p, [])) for p, at in sorted(self.progress.reached.items())]
-        nodes = self._topology.nodes if self._held else ()
+        slots = self._slots.export() if self._held else ()
+        rows = [self._slots.widen(row) for row, _ in self._held.values()]
         return {
-            "order": pack([self._previous, self._unkeyed, partitions, list(self._held), nodes]),
-            "held": np.array([row for row, _ in self._held.values()]).reshape(len(self._held), len(nodes)),
+            "order": pack([self._previous, self._unkeyed, partitions, list(self._held), slots]),
+            "held": np.array(rows).reshape(len(rows), len(slots)),
         }
 
     def restore_state(self, state: State) -> None:
-        self._previous, self._unkeyed, partitions, ticks, nodes = unpack(state["order"])
+        self._previous, self._unkeyed, partitions, ticks, exported = unpack(state["order"])
         for (topic, number), reached, unconfirmed in partitions:
             self.progress.reached[topic, number] = reached
             self._unconfirmed[topic, number] = unconfirmed
-        rows = carry_columns(state["held"], nodes, self._topology.columns)
+        slots = self._slots.locate(exported)
+        rows = np.full((len(ticks), len(self._slots)), np.nan)
+        rows[:, slots[slots >= 0]] = state["held"][:, slots >= 0]
         self._held = {tick: (row, None) for tick, row in zip(ticks, rows, strict=True)}
         self._queue = sorted(self._held)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FAR = 1000
-"""Ticks. Waiting out a mistaken jump of this size would take longer than learning the stream again."""
+"""Ticks. A jump of this size needs more witnesses."""
 
 _NEAR_WITNESSES = 3
 _FAR_WITNESSES = 8
@@ -22,12 +22,12 @@ class Ticks(NamedTuple):
 
 
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, tolerance: float) -> None:
+        self._tolerance = tolerance
         self.head: int | None = None
         """The first tick that is still open."""
         self._closed: list[tuple[int, list[NDArray[np.float64]]]] = []
         self._gaps: deque[tuple[int, int]] = deque(maxlen=64)
-        self._far_gap: tuple[int, int] | None = None
         self._doubts: set[int] = set()
 
     def witnesses(self, tick: int) -> int:
@@ -37,9 +37,7 @@ class Timeline:
     def close(self, first: int, values: NDArray[np.float64]) -> None:
         if first != self.head:
             self._gaps.append((self.head or 0, first))
-            if self.head is not None and first - self.head > FAR:
-                self._far_gap = (self.head, first)
-        if first != self.head or not self._closed:
+        if first != self.head or not self._closed or self._closed[-1][1][-1].shape[1] != values.shape[1]:
             self._closed.append((first, []))
         self._closed[-1][1].append(values)
         self.head = first + len(values)
@@ -56,24 +54,29 @@ class Timeline:
         self._doubts.clear()
 
     def note_late(self, ticks: Iterable[int], written: float) -> bool:
-        """Start over, and say so, if the stream has followed a clock that was far ahead and is now set right.
+        """Go back, and say so, if the stream has followed a clock that was ahead and is now set right.
 
-        `written` is Kafka's time, as a tick, of the late records. If the stream is not far beyond that, they are
-        only history sent after the fact.
+        `written` is Kafka's time, as a tick, of the late records. If the stream is not beyond that, they are only
+        history sent after the fact.
         """
-        if self.head is None or self.head < written + FAR:
+        if self.head is None or self.head <= written + self._tolerance + _FAR_WITNESSES:
             return False
-        start, stop = self._far_gap or (written - FAR / 2, written + FAR / 2)
-        self._doubts.update(tick for tick in ticks if start <= tick < stop and self.was_skipped(tick))
+        self._doubts.update(tick for tick in ticks if self.was_skipped(tick) or self._undoes_a_jump(tick))
         if len(self._doubts) < _FAR_WITNESSES:
             return False
-        self.head, self._far_gap, self._doubts = None, None, set()
+        self.head, self._doubts = None, set()
+        self._gaps.clear()
         return True
 
+    def _undoes_a_jump(self, tick: int) -> bool:
+        """A clock that was ahead for longer than it was wrong by comes back among ticks that have data."""
+        back, leeway = (self.head or 0) - tick, self._tolerance + _FAR_WITNESSES
+        return any(stop - start > 2 * leeway and abs(stop - start - back) <= leeway for start, stop in self._gaps)
+
     def export(self) -> list[Any]:
-        return [self.head, list(self._gaps), self._far_gap, sorted(self._doubts)]
+        return [self.head, list(self._gaps), sorted(self._doubts)]
 
     def restore(self, exported: list[Any]) -> None:
-        self.head, gaps, self._far_gap, doubts = exported
+        self.head, gaps, doubts = exported
         self._gaps.extend(gaps)
         self._doubts = set(doubts)

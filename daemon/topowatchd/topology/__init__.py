@@ -30,7 +30,7 @@ def load_topology(config: StreamConfig) -> Topology:
 def read_topology(
     path: Path, signal_on: str = "nodes", counted_by: str = "sender", name_from: str | None = None
 ) -> Topology:
-    with open_text(path) as (file, _):
+    with open_text(path) as file:
         text = file.read(MAX_CHARACTERS + 1)
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"{path}: a topology file may be at most {MAX_CHARACTERS >> 20} MiB")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import networkx as nx
 
+from topowatch.graph.cabling import line_graph
 from topowatchd.errors import InputError
 from topowatchd.text.files import problem
 from topowatchd.text.names import list_names
@@ -81,25 +82,17 @@ def signal_on_links(path: Path, wiring: Wiring, counted_by: str) -> Topology:
                     raise _problem(path, cable, f"{cause}; leave shared segments out")
                 members[(device, peer) if counted_by == "sender" else (peer, device)].add(interface)
     names = {ends: "->".join(ends) for ends in members}
-    onward = defaultdict(list)
-    for (sender, receiver), name in names.items():
-        onward[sender].append((receiver, name))
-    _check_size(path, len(names), sum(len(ways) * (len(ways) - 1) for ways in onward.values()))
-    graph: nx.Graph[str] = nx.Graph()
-    graph.add_nodes_from(names.values())
-    graph.add_edges_from(
-        (name, following)
-        for (sender, receiver), name in names.items()
-        for destination, following in onward[receiver]
-        if destination != sender
-    )
+    degrees = Counter(sender for sender, _ in members)
+    _check_size(path, len(names), sum(degree * (degree - 1) for degree in degrees.values()))
+    graph = line_graph(list(members))
     circuits = {names[ends]: Circuit(*ends, tuple(sorted(interfaces))) for ends, interfaces in members.items()}
     notes = list(wiring.notes)
     if bundles := sum(len(interfaces) > 1 for interfaces in members.values()):
         notes.append(f"directions that are the sum of a bundle's members: {bundles:,}")
     if not graph.number_of_edges():
         raise InputError(f"{path}: no two links meet at a router, so there is nothing to correlate")
-    return Topology(graph, circuits, (*notes, *_spelling_notes(wiring)))
+    cables = tuple((it.source, it.source_port, it.target, it.target_port) for it in wiring.cables)
+    return Topology(graph, circuits, (*notes, *_spelling_notes(wiring)), tuple(sorted(cables)), counted_by)
 
 
 def _weight(path: Path, cable: Cable) -> float:

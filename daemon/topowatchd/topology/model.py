@@ -27,6 +27,9 @@ class Topology:
     """What each node stands for, with `signal_on: links`."""
     notes: tuple[str, ...] = ()
     """What was merged, dropped or renamed in reading the file."""
+    cables: tuple[tuple[str, str, str, str], ...] = ()
+    """With `signal_on: links`: router, interface, peer and the peer's interface."""
+    counted_by: str = "sender"
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:

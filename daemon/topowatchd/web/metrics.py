@@ -182,6 +182,11 @@ METRICS = (
     _running(
         "wrong_clocks", "Devices whose samples are dropped for their time.", lambda stream: len(stream.wrong_clocks)
     ),
+    _running("cables_down", "Dead cables, with or without an open alarm.", lambda stream: len(stream.status.down)),
+    _running("silent_ports", "Cabled ports without values, on routers that report.", lambda it: len(it.silent_ports)),
+    _running(
+        "coarse_devices", "Devices polled faster than they refresh their counters.", lambda it: len(it.coarse_devices)
+    ),
     _running(
         "missing_ratio",
         "The share of nodes, of those not muted, for which no value came.",

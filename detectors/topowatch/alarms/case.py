@@ -16,6 +16,7 @@ MOST_NAMED = 100
 """The most nodes, and links, that an alarm lists."""
 MOST_EFFECTS = 8
 _MOST_WITNESSES = 6
+_ORDER = ("loss", "errors", "discards", "level", "swing")
 
 
 class Witness(Struct):
@@ -35,6 +36,8 @@ class Excuse(Struct, frozen=True):
     size: float = inf
     settles: float | None = None
     """The ticks after which it is the new normal, if not the usual number."""
+    muted: bool = False
+    """It holds for as long as the mute does."""
 
 
 class Case(Struct, kw_only=True):
@@ -49,6 +52,8 @@ class Case(Struct, kw_only=True):
     """The most specific among its findings."""
     first: Finding
     onset: int
+    stirred: int
+    """The last tick at which its cause came or went."""
     fired: int
     score: float
     """The score at the last look."""
@@ -79,6 +84,12 @@ class Case(Struct, kw_only=True):
         """Take in another finding, which began `together` with the case or later. It may keep the case open."""
         finding, peers = witness.finding, [it for it in self.witnesses if it.watch == witness.watch]
         self.spread_to(finding)
+        if self.first.site or finding.site:
+            # An effect does not keep its cause open, unless traffic is being lost there.
+            self.note(effects)
+            if finding.site and finding.claim <= Claim.LOSS and not finding.undoing and self.first.kind == finding.kind:
+                self.witnesses = [*self.witnesses, witness]
+            return
         if not finding.clear and finding.claim < self.claim:
             return
         self.note(effects)
@@ -91,17 +102,19 @@ class Case(Struct, kw_only=True):
         self.claim = min(self.claim, finding.claim)
 
     def note(self, effects: Iterable[Effect]) -> None:
-        """Keep each node's largest effect, and of those the largest. Changes of level come first."""
-        ordered = sorted([*self.effects, *effects], key=lambda it: (it.measure != "level", -abs(it.now - it.before)))
-        largest: dict[str, Effect] = {}
+        """Keep each node's largest effect, and of those the largest. What is lost comes first."""
+        ordered = sorted([*self.effects, *effects], key=lambda it: (_ORDER.index(it.measure), -abs(it.now - it.before)))
+        largest: dict[tuple[str, bool], Effect] = {}
         for effect in ordered:
-            largest.setdefault(effect.name, effect)
+            largest.setdefault((effect.name, effect.measure in ("level", "swing")), effect)
         self.effects = list(largest.values())[:MOST_EFFECTS]
 
     def renumber(self, moved: Ints, network: Network, old_links: Ints) -> None:
         """Carry over to another topology. A witness that has lost what it rests on is dropped."""
 
         def intact(finding: Finding) -> bool:
+            if finding.site:
+                return len(carry_nodes(finding.site, moved)) == len(finding.site)
             if finding.changes:
                 return bool(carry_changes(finding.changes, moved))
             if len(carry_nodes(finding.nodes, moved)) < len(finding.nodes):
@@ -132,6 +145,7 @@ def _carry(finding: Finding, moved: Ints) -> Finding:
         finding,
         nodes=carry_nodes(finding.nodes, moved),
         links=_carry_links(finding.links, moved),
+        site=carry_nodes(finding.site, moved),
         reach=carry_nodes(finding.reach, moved),
         changes=carry_changes(finding.changes, moved),
         controls=carry_changes(finding.controls, moved),

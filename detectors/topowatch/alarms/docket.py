@@ -18,6 +18,9 @@ from topowatch.graph.network import NO_NODES, Network
 from topowatch.numerics.arrays import Array, Ints
 from topowatch.numerics.packing import pack, unpack
 
+SETTLING = 12
+"""The ticks for which levels may still move after a fault of a circuit has come or gone."""
+
 
 class Docket:
     def __init__(self, network: Network, watches: Sequence[Watch], mutes: Mutes) -> None:
@@ -62,6 +65,9 @@ class Docket:
     def _region(self, case: Case, watch: Watch) -> Region:
         if case.first.claim == Claim.MISFIT and case.watch == watch.name:
             return Region(np.arange(self.network.size, dtype=np.int32), case.ended)
+        if case.first.site and not watch.scan.reads_errors:
+            # Once the traffic has settled on its detour, a further change there is news.
+            return Region(np.array(case.nodes if case.first.amount else (), np.int32), case.stirred + SETTLING)
         # An ended case lingers in windows of errors, but no longer in raw values.
         vague = case.claim > watch.scan.claim and (case.ended == inf or not watch.scan.reads_errors)
         return Region(np.array(case.nodes, np.int32), case.ended, vague=vague)

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from math import inf, isnan
 
 import numpy as np
+from msgspec.structs import replace
 
 from topowatch.alarm import Alarm, Ending
 from topowatch.alarms.case import Case, Excuse, Witness
-from topowatch.alarms.docket import Docket
+from topowatch.alarms.diagnosis import explanation
+from topowatch.alarms.docket import SETTLING, Docket
 from topowatch.alarms.intake import Intake
 from topowatch.alarms.precedents import Precedents
 from topowatch.alarms.reporter import Reporter
@@ -41,13 +43,35 @@ class Ledger:
             for case in self._docket.open:
                 if any(witness.watch == watch.name for witness in case.witnesses):
                     alarms += self._follow(case, watch)
-        return alarms + self._intake.take(watch, evidence) if exceeded else alarms
+        for case in self._intake.take(watch, evidence) if exceeded else ():
+            alarms += self._take_over(case)
+            alarms += [] if case.excuse else [self._reporter.announce(case, tick - 1)]
+        return alarms
+
+    def _take_over(self, case: Case) -> list[Alarm]:
+        """End the earlier cases that turn out to be effects of this one."""
+        alarms, docket = [], self._docket
+        for other in docket.open:
+            first = other.first
+            yields = case.claim < other.claim if case.first.site else first.congestion
+            if yields and not other.places and explanation(first, other.onset + first.span, [case], docket.network):
+                case.spread_to(replace(first, nodes=tuple(other.nodes)))
+                case.note(other.effects)
+                alarms += self._close(other, "superseded")
+        return alarms
 
     def _follow(self, case: Case, watch: Watch) -> list[Alarm]:
         tick, mutes = self._frame.tick, self._docket.mutes
         reasons = [mutes.reason(witness.finding, tick) for witness in case.witnesses] if mutes else [None]
-        if None not in reasons:
+        if (muted := None not in reasons) and not case.first.site:
             return self._close(case, "muted", reasons[0] or "")
+        if muted and not case.first.undoing and not (case.excuse and case.excuse.muted):
+            # The fault is still followed, so that its effects stay covered and it pages if it outlasts the mute.
+            ended = [] if case.excuse else [self._reporter.alarm(case, tick - 1, "muted", reasons[0] or "")]
+            case.excuse = Excuse(muted=True, settles=inf if mutes.ends(tick) else None)
+            return ended
+        if case.first.site and tick == case.stirred + SETTLING - 1:
+            self._resume(case)
         lingering, without_data = [], False
         for witness in case.witnesses:
             if sighting := self._look_again(case, witness, watch):
@@ -61,7 +85,8 @@ class Ledger:
         if not lingering:
             return self._close(case, "no data" if without_data else "recovered")
         case.witnesses, excuse = lingering, case.excuse
-        if excuse and (tick - case.onset > excuse.ticks or case.size > excuse.size):
+        unmuted = excuse is not None and excuse.muted and not muted and tick - case.stirred > SETTLING
+        if excuse and (unmuted or tick - case.onset > excuse.ticks or case.size > excuse.size):
             return [self._reporter.announce(case, tick - 1)]
         settles = self._new_normal_after if excuse is None or excuse.settles is None else excuse.settles
         return self._close(case, "new normal") if tick - case.fired > settles else []
@@ -82,12 +107,27 @@ class Ledger:
                 case.spread_to(sighting.revised)
                 self._docket.changed()
             if tick - case.fired <= witness.finding.blur:
-                watch.thresholds.forget(tick - case.onset, tick)
+                self._forget(tick - case.onset)
             witness.finding = sighting.revised
             case.note(self._reporter.effects(sighting.revised, self._frame))
+        if sighting.stirred:
+            case.stirred = tick
+            self._docket.changed()
+            self._forget(witness.finding.blur)
         if sighting.lasts:
             witness.seen = tick
         return sighting
+
+    def _forget(self, ticks: int) -> None:
+        """While an incident sets in, its cover lags behind it, so the last ticks are no history for levels."""
+        for watch in self._docket.watches.values():
+            if not watch.scan.reads_errors:
+                watch.thresholds.forget(ticks, self._frame.tick)
+
+    def _resume(self, case: Case) -> None:
+        for watch in self._docket.watches.values():
+            if watch.scan.claim >= case.claim:
+                watch.scan.resume(np.array(case.nodes, np.int32), self._frame)
 
     def _supersede(self, case: Case, watch: Watch, test: int, finding: Finding) -> list[Alarm]:
         ended, tick = self._close(case, "superseded"), self._frame.tick
@@ -100,25 +140,31 @@ class Ledger:
         alarms = [] if case.excuse else [self._reporter.alarm(case, tick - 1 if row is None else row, ending, reason)]
         if ending in ("recovered", "new normal"):
             self._learn_from(case, lasting=ending == "new normal")
-        if ending == "new normal" and not self._learned:
+        if ending == "new normal" and not self._learned and not case.first.site:
             # A null that is taken at its word would find the same change again, so it stays covered while it lasts.
             case.excuse = Excuse(settles=inf)
             return alarms
-        case.ended, nodes = float(tick), np.array(case.nodes, np.int32)
+        case.ended = float(tick)
         self._docket.changed()
+        if not case.first.site or tick < case.stirred + SETTLING:
+            self._resume(case)
         if ending == "new normal":
-            self._frame.baseline.relearn(nodes)
-        for watch in self._docket.watches.values():
-            if watch.scan.claim >= case.claim:
-                watch.scan.resume(nodes, self._frame)
-            if ending == "new normal" and (watch.scan.reads_errors or case.claim <= Claim.LEVEL):
-                watch.scan.relearn(nodes)
+            self._relearn(case)
         return alarms
+
+    def _relearn(self, case: Case) -> None:
+        nodes, watches = np.array(case.nodes, np.int32), self._docket.watches
+        self._frame.baseline.relearn(nodes)
+        for witness in case.witnesses:
+            watches[witness.watch].scan.accept(witness.finding)
+        for watch in watches.values():
+            if watch.scan.reads_errors or case.claim == Claim.LEVEL:
+                watch.scan.relearn(nodes)
 
     def _learn_from(self, case: Case, lasting: bool) -> None:
         """Charge an alarm to the budget, and remember what a later incident may be a repeat or the undoing of."""
         tick, watches, excuse = self._frame.tick, self._docket.watches, case.excuse
-        if self._learned and not case.places and (excuse is None or excuse.settles is None):
+        if self._learned and not case.places and not case.first.site and (excuse is None or excuse.settles is None):
             self._precedents.remember(case, tick, lasting)
         if excuse:
             return

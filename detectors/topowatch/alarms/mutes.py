@@ -16,6 +16,7 @@ from topowatch.options import Mute
 class _Span(NamedTuple):
     nodes: Ints
     links: Ints
+    ports: frozenset[str]
     start: float
     stop: float
     every: float | None
@@ -38,7 +39,9 @@ class Mutes:
             links = network.pairs(mute.links)
             network.links(links)
             start, stop = -inf if mute.start is None else mute.start, inf if mute.stop is None else mute.stop
-            self._spans.append(_Span(network.numbers(mute.nodes), links, start, stop, mute.every, mute.reason))
+            self._spans.append(
+                _Span(network.numbers(mute.nodes), links, frozenset(mute.ports), start, stop, mute.every, mute.reason)
+            )
 
     def __bool__(self) -> bool:
         return bool(self._spans)
@@ -54,6 +57,10 @@ class Mutes:
             muted[span.nodes] |= span.end(stop - 1) > start
         return muted
 
+    def ends(self, tick: int) -> bool:
+        """Whether every mute that is in force has an end."""
+        return all(span.stop < inf for span in self._spans if span.holds(tick - 1))
+
     def regions(self, tick: int) -> list[Region]:
         """Muted links. Muted nodes need no cover, as they have no data."""
         return [Region(NO_NODES, span.end(tick - 1), span.links) for span in self._spans if len(span.links)]
@@ -63,7 +70,11 @@ class Mutes:
         active = [span for span in self._spans if span.holds(tick - 1)]
         nodes = {node for span in active for node in span.nodes.tolist()}
         links = {frozenset(link) for span in active for link in span.links.tolist()}
-        if finding.changes or not finding.links:
+        if finding.site:
+            # Either direction stands for a cable, but a router needs all of its own.
+            silent = (any if len(finding.at) == 2 else all)(node in nodes for node in finding.site)
+            silent |= bool(finding.ports) and any(span.ports.issuperset(finding.ports) for span in active)
+        elif finding.changes or not finding.links:
             silent = nodes.issuperset(finding.nodes)
         else:
             silent = all(frozenset(link) in links or not nodes.isdisjoint(link) for link in finding.links)

@@ -61,8 +61,10 @@ class Precedents:
     def excuse(self, finding: Finding, tick: int) -> Excuse | None:
         if not finding.wanted:
             return Excuse()
-        if finding.premature:
-            return Excuse(settles=0.0)
+        if finding.undoing:
+            return Excuse(settles=float(2 * BLOCK if finding.site else 0))
+        if finding.site:
+            return None
         here = [episode for episode in self._episodes if episode.nodes and episode.is_at(finding)]
         return self._undoing(finding, tick, here) or self._habit(finding, tick - finding.span, here)
 

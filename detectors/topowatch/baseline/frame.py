@@ -3,7 +3,9 @@
 import numpy as np
 
 from topowatch.baseline.model import Baseline, Errors
+from topowatch.baseline.ports import Ports
 from topowatch.baseline.timing import BLOCK, RECENT
+from topowatch.graph.network import NO_NODES
 from topowatch.numerics.arrays import Floats, Ints, aligned
 from topowatch.numerics.kernels import kernel
 from topowatch.numerics.saved import Saved, SavedArrays
@@ -30,11 +32,13 @@ def _admit(values: Floats, tick: int, counters: Ints) -> None:
 class Frame:
     """One stream's recent past, moved on in place. The row of tick `t` is `values[t % RECENT]`; NaN is missing."""
 
-    def __init__(self, size: int, baseline: Baseline) -> None:
-        self.baseline = baseline
+    def __init__(self, size: int, baseline: Baseline, ports: Ports | None = None) -> None:
+        self.baseline, self.ports = baseline, ports
         self.values = aligned((RECENT, size), np.nan, float)
         self.tick = 0
         """The number of the next row."""
+        self.muted = NO_NODES
+        """The nodes that were muted in the last row, and so are missing."""
         self._errors = aligned((2, BLOCK, size), np.nan)
         self._counters = np.zeros(4, np.int64)
 
@@ -47,10 +51,11 @@ class Frame:
         """The ticks since the last one that had data."""
         return self.tick - int(self._counters[_LAST_WITH_DATA])
 
-    def add(self, row: Floats, muted: Ints | None = None) -> None:
+    def add(self, row: Floats, muted: Ints = NO_NODES) -> None:
         place = self.tick % RECENT
         self.values[place] = row
-        if muted is not None:
+        self.muted = muted
+        if len(muted):
             self.values[place, muted] = np.nan
         _admit(self.values, self.tick, self._counters)
         self.tick += 1

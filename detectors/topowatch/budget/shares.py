@@ -40,6 +40,6 @@ def split_budget(
     """By the detectors' shares, and within each by its scans'. The most specific scans come first."""
     watches, all_shares = [], sum(options.share for options, _ in detectors)
     for options, scans in detectors:
-        unit = rate * options.share / all_shares / sum(scan.share for scan in scans)
+        unit = rate * options.share / all_shares / (sum(scan.share for scan in scans) or 1)
         watches += [Watch(options, scan, unit * scan.share, learned, wild) for scan in scans]
     return sorted(watches, key=lambda watch: watch.scan.claim)

@@ -45,7 +45,7 @@ def size_thresholds(history: Floats, floors: Floats, growths: Floats, bin_ticks:
 
     thresholds = floors.copy()
     for test, own, slope, budget in zip(known, peaks, slopes, budgets, strict=True):
-        thresholds[test] = _carried(own, slope, _allowed(budget) / _DISTINCT_TESTS)
+        thresholds[test] = _carried(own, slope, _allowed(budget) / min(_DISTINCT_TESTS, len(floors)))
     thresholds += wildness * growths * np.log1p((_FIRST_CYCLE / max(map(len, peaks)) / bin_ticks) ** 2)
     highest = np.array([own[0] for own in peaks])
     thresholds[known] = np.minimum(thresholds[known], highest + growths[known] * np.log(_MOST_BEYOND))

@@ -27,7 +27,7 @@ _FILLED, _WIDTH, _OPEN, _SEEN = range(4)
 
 def bonferroni(tests: Sequence[Test], rate: float) -> Floats:
     """The evidence at which the tests together fire at most `rate` times a tick under the null."""
-    return np.array([-np.log(min(rate * test.share * test.stride, 0.5)) for test in tests])
+    return np.array([test.fixed or -np.log(min(rate * test.share * test.stride, 0.5)) for test in tests])
 
 
 @kernel
@@ -54,8 +54,9 @@ class Thresholds:
         self._bin = max(_BIN, gcd(*(test.stride for test in tests)))
         # Slow drift disturbs long windows most, and their alarms last longest.
         self._caution = np.array([test.caution + 1.5 * np.log(max(test.window / 96, 1)) for test in tests])
-        self.floors, self._rate, self._sliding = bonferroni(tests, rate), rate, sliding
+        self.floors, self._rate, self._sliding = bonferroni(tests, rate), rate, sliding and not tests[0].fixed
         self._windows, self._growths = np.array([(test.window, test.growth) for test in tests]).T
+        self._waits = np.array([test.waits for test in tests])
         self._of_sizes = bool(self._growths.all())
         self.strides = np.array([test.stride for test in tests])
         self.latest = np.full(len(tests), np.nan)
@@ -73,7 +74,7 @@ class Thresholds:
         self._fitted_floors = self.floors.copy()
         self._spent = np.zeros(2)
         """Alarms raised and alarms budgeted, both fading over a few budgets."""
-        self.levels = self._least() if sliding else self.floors
+        self.levels = self._least() if self._sliding else self.floors
 
     @property
     def fresh(self) -> bool:
@@ -181,8 +182,8 @@ class Thresholds:
         if not self._of_sizes:
             return np.where(self._bins_seen >= self._needed, self.floors, np.inf)
         youth = _YOUTH * self._windows / (self._bin * np.maximum(self._bins_seen, 0.5))
-        least: Floats = self.floors + self._growths * np.log1p(np.minimum(youth**1.5, youth**3))
-        return least
+        least = self.floors + self._growths * np.log1p(np.minimum(youth**1.5, youth**3))
+        return np.where(self._bin * self._bins_seen >= self._waits, least, np.inf)
 
     def state(self) -> SavedArrays:
         if not self._sliding:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from topowatch.alarm import Kind, Severity
+from topowatch.alarm import Effect, Kind, Severity
 
 _FADED = 1 / 3
 """The share of its first score under which a finding no longer counts as seen."""
@@ -18,6 +18,12 @@ _NOISE = 2
 class Claim(IntEnum):
     """What a finding says has happened, from the most specific to the vaguest. Checkpoints hold these numbers."""
 
+    DOWN = 10
+    LOSS = 20
+    ERRORS = 25
+    DRAIN = 28
+    """Traffic has moved off or onto muted links."""
+    SPLIT = 30
     LEVEL = 40
     NAMED_COUPLING = 50
     """A change of links that the operator described beforehand."""
@@ -64,18 +70,32 @@ class Finding(Struct, frozen=True, kw_only=True):
     """Otherwise it may be a passing moment of something that a vaguer alarm describes."""
     wanted: bool = True
     """Otherwise the operator has asked not to hear of its kind."""
-    premature: bool = False
-    """What has faded was only ever seen during the warm-up, so it was itself the incident."""
+    undoing: bool = False
+    """It only ends, or belongs to, something that nobody needs to be told of any more."""
     changes: tuple[Change, ...] = ()
     """The largest changes of level, largest first."""
     controls: tuple[Change, ...] = ()
     """Nodes that did not change, which later show how far the network has drifted since."""
     sharpness: float = 0.0
     """The highest score that one of its nodes has had over a few ticks, while the change set in."""
+    at: tuple[str, ...] = ()
+    ports: tuple[str, ...] = ()
+    """With signals on links: the routers and the ports at fault."""
+    site: tuple[int, ...] = ()
+    """For a fault of a circuit: its own directions. Its other `nodes` are those that it has moved."""
+    amount: float = 0.0
+    """The traffic that it displaces, loses or adds."""
+    fresh: bool = False
+    """That traffic enters from outside the network, so it is no detour."""
+    congestion: bool = False
+    """More traffic would explain it."""
+    effects: tuple[Effect, ...] = ()
     observed: float
     usual: float
     summary: str
     detail: str = ""
+    postscript: str = ""
+    """What has happened since, for the summary of its end."""
 
 
 class Sighting(NamedTuple):
@@ -88,6 +108,8 @@ class Sighting(NamedTuple):
     """What to look for from now on, if that has changed."""
     successor: tuple[int, Finding] | None = None
     """A new and much larger incident in the same place, with the number of the test that sees it."""
+    stirred: bool = False
+    """The fault has just come or gone again, which moves traffic as its onset did."""
 
 
 def sighting_of(finding: Finding, score: float) -> Sighting:

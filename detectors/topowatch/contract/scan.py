@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from topowatch.alarm import DeadCable, Readiness
 from topowatch.baseline.frame import Frame
 from topowatch.baseline.timing import BLOCK
 from topowatch.contract.cover import Cover
@@ -25,6 +26,10 @@ class Test(NamedTuple):
     """For a test of sizes: what its evidence gains when the size grows by a factor of e.
 
     Such a test may fire before it has a history, at a higher bar. A scan's tests are all of this kind, or none."""
+    waits: int = 0
+    """For a test of sizes: the ticks of history that it must have all the same."""
+    fixed: float = 0.0
+    """For a test of facts: its threshold, which neither the budget nor the stream's history moves."""
 
 
 class Scan(ABC):
@@ -49,6 +54,11 @@ class Scan(ABC):
     @property
     def capped(self) -> bool:
         """Whether its last look hit a cap on work, and may have missed something."""
+        return False
+
+    @property
+    def suspicious(self) -> bool:
+        """Whether it may be about to find something, for which vaguer findings should wait a moment."""
         return False
 
     @abstractmethod
@@ -80,6 +90,16 @@ class Scan(ABC):
 
     def count_alarm(self, finding: Finding, frame: Frame) -> None:  # noqa: B027
         """One of its findings raised an alarm, and has passed."""
+
+    def accept(self, finding: Finding) -> None:  # noqa: B027
+        """One of its findings has lasted, and is the new normal."""
+
+    def readiness(self, frame: Frame, age: int) -> Readiness | None:
+        """Whether it can see after `age` ticks, if its evidence does not tell."""
+        return None
+
+    def dead_cables(self) -> list[DeadCable]:
+        return []
 
     def relearn(self, nodes: Ints) -> None:  # noqa: B027
         """Forget what was usual at these nodes, since a change there has become the new normal."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from topowatch.numerics.arrays import Bools, Floats, Ints
+from topowatch.wording import listed
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -93,10 +94,7 @@ class Network:
 
     def names(self, nodes: Sequence[int], most: int = 12) -> str:
         """A list of nodes for a sentence: 'ams, fra and par'."""
-        names = [str(self.nodes[node]) for node in nodes[:most]]
-        if len(nodes) > most:
-            names.append(f"{len(nodes) - most} more")
-        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        return listed([str(self.nodes[node]) for node in nodes], most)
 
 
 def positions(keys: Ints, wanted: Ints) -> Ints:

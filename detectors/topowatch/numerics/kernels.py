@@ -20,17 +20,20 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^from topowatch\.([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from (\w+)\.([\w.]+) import", re.MULTILINE)
 
 
 def sources_of(module: Path) -> dict[Path, bytes]:
-    """A module's source, and that of all the package's modules that it imports, directly or not."""
+    """A module's source, and that of all that it imports from this package or its own, directly or not."""
+    own = [folder for folder in module.parents if (folder / "__init__.py").exists()][-1:]
+    packages = {folder.name: folder for folder in (_PACKAGE, *own)}
     sources: dict[Path, bytes] = {}
     waiting = [module]
     while waiting:
         if (path := waiting.pop()) not in sources:
             sources[path] = path.read_bytes()
-            waiting += [_PACKAGE / f"{name.decode().replace('.', '/')}.py" for name in _IMPORT.findall(sources[path])]
+            imports = _IMPORT.findall(sources[path].decode())
+            waiting += [packages[top] / f"{name.replace('.', '/')}.py" for top, name in imports if top in packages]
     return sources
 
 
@@ -54,6 +57,11 @@ def _compile(function: Function, **options: object) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a loop on first use. Sums may be reordered, the same way on every call."""
     return _compile(function, fastmath=_FAST_MATH)
+
+
+def exact(function: Function) -> Function:
+    """Compile a function whose arithmetic must be done just as it is written."""
+    return _compile(function)
 
 
 def inline(function: Function) -> Function:

@@ -9,7 +9,7 @@ class Saved(NamedTuple):
     """A live array, changed in place by its owner, and what one of its axes runs over."""
 
     array: Array
-    per: Literal["stream", "node", "pair"] = "stream"
+    per: Literal["stream", "node", "pair", "port", "router"] = "stream"
     axis: int = -1
     pairs: str = ""
     """For `pair`: the name under which the sorted keys of the pairs are saved."""

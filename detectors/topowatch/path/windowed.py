@@ -88,7 +88,7 @@ class WindowedPathScan(PathSearchScan):
             nodes=nodes,
             links=found.links,
             reach=tuple(network.neighbours[slots[scores[network.slot_links[slots]] > _DRAWN_IN]].tolist()),
-            premature=premature,
+            undoing=premature,
             observed=observed,
             usual=usual,
             summary=f"{network.names(nodes)} {moves}: correlation {observed:z.2f}, usually {usual:z.2f}.",

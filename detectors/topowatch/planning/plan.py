@@ -63,7 +63,7 @@ class Plan:
         if not 0 < false_alarm_every < inf:
             raise ValueError(f"false_alarm_every must be a positive number, not {false_alarm_every!r}")
         network, self._learned = Network(graph), baseline == "learned"
-        chosen = checked_detectors(network, detectors, baseline)
+        chosen = checked_detectors(network, detectors, baseline, on_links=True)
         scans = [(options, scans_of(network, options, self._learned, false_alarm_every)) for options in chosen]
         self._planned = [
             _Planned(watch.options, watch.scan, watch.thresholds.floors)

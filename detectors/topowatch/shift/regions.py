@@ -10,12 +10,12 @@ from scipy.sparse.csgraph import connected_components
 from topowatch.baseline.frame import Frame
 from topowatch.baseline.timing import RECENT
 from topowatch.contract.finding import Change, Claim, Finding
-from topowatch.contract.wording import from_to
 from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Bools, Floats, Ints
 from topowatch.numerics.gaps import mean_of, median_of
 from topowatch.shift.layout import KNEE, LONG
 from topowatch.shift.levels import Levels
+from topowatch.wording import from_to
 
 _DRAWN_IN = 2.3
 """A neighbour that scores this much, the same way, belongs to the change: noise does in one case of a hundred."""

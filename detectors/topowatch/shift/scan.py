@@ -27,6 +27,8 @@ from topowatch.shift.options import ShiftScan
 from topowatch.shift.regions import Seed, describe, set_in
 from topowatch.shift.scores import best_triple, link_scores, soften, softened
 from topowatch.shift.steadiness import steadiness
+from topowatch.traffic.movement import Movement
+from topowatch.traffic.stories import retell
 
 Place = Literal["nodes", "triples", "paths"]
 
@@ -100,6 +102,7 @@ class LevelScan(Scan):
         self._path_tail, self._node_tail = normal_tail(self._paths.longest, _HALF_ENDS), normal_tail(2)
         memory = max(2 * budget, _LEAST_MEMORY)
         self._scales = [Levels(network.size, ticks, learned, options.least_change, memory) for ticks in (1, _COARSE)]
+        self.fine = self._scales[0]
         self._looks = [
             _Look(levels, window, sign, place)
             for levels, places in zip(self._scales, _PLACES, strict=True)
@@ -179,6 +182,8 @@ class LevelScan(Scan):
     def _describe(self, seed: Seed, levels: Levels, frame: Frame, hidden: Floats) -> Finding:
         # A change of the other sign is followed too, or else its return would raise an alarm.
         finding = describe(seed, levels, frame, self._network, hidden, self._unit)
+        if frame.ports:
+            finding = retell(finding, Movement(frame.ports, frame.tick, finding.span), self._unit)
         return replace(finding, wanted=seed.sign in self._signs)
 
     def _seed(self, look: _Look, scores: Floats, frame: Frame, cover: Cover) -> Seed | None:
@@ -199,7 +204,7 @@ class LevelScan(Scan):
             nodes, weights, price = np.array([np.nanargmax(scores)]), np.ones(1), self._prices[0]
         else:
             return None
-        share, clear = steadiness(levels, self._scales[0], frame, window, sign, nodes, weights)
+        share, clear = steadiness(levels, self.fine, frame, window, sign, nodes, weights)
         steady = np.float32(share) * scores[nodes]
         score = _joint(steady, weights)
         surprise = 3 * _surprise(soften(steady.min())) if place == "triples" else _surprise(score)
@@ -211,7 +216,7 @@ class LevelScan(Scan):
         return finding if finding and finding.clear else None
 
     def follow(self, test: int, frame: Frame, finding: Finding, age: int) -> Sighting:
-        levels = self._scales[0]
+        levels = self.fine
         scores, revised, successor = levels.all_scores(), None, None
         sharpest = finding.nodes[int(np.abs(scores[list(finding.nodes)]).argmax())]
         if age <= finding.blur:
@@ -222,7 +227,7 @@ class LevelScan(Scan):
         return sighting._replace(revised=sighting.revised or revised, successor=successor)
 
     def _successor(self, node: int, score: float, frame: Frame) -> tuple[int, Finding] | None:
-        look = _Look(self._scales[0], WINDOWS.index(LONG), float(np.sign(score)), "nodes")
+        look = _Look(self.fine, WINDOWS.index(LONG), float(np.sign(score)), "nodes")
         alone = np.float32(abs(score)) * self._network.mask(np.array([node]))
         seed = self._seed(look, alone, frame, Cover((), frame.tick))
         return seed and (self._looks.index(look), self._describe(seed, look.levels, frame, self._clear))

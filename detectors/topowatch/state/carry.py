@@ -7,7 +7,7 @@ import numpy as np
 
 from topowatch.graph.network import Network, positions
 from topowatch.numerics.arrays import Array, Ints
-from topowatch.numerics.packing import pack, unpack
+from topowatch.numerics.packing import unpack
 from topowatch.numerics.saved import SavedArrays
 
 
@@ -21,17 +21,12 @@ def names_of(arrays: SavedArrays) -> set[str]:
     return {*arrays, *(f"pairs.{saved.pairs}" for saved in arrays.values() if saved.keys is not None)}
 
 
-def node_names(network: Network) -> Array:
-    return pack([str(node) for node in network.nodes])
-
-
-def renumbering(packed_names: Array, network: Network) -> Ints:
-    """Each saved node's number in `network`, matched by its text, or -1."""
-    saved, names = unpack(packed_names, list[str]), [str(node) for node in network.nodes]
-    if saved == names:
-        return np.arange(network.size)
+def renumbering(packed_names: Array, names: list[str]) -> Ints:
+    """Where each saved name is among `names`, or -1."""
+    if (saved := unpack(packed_names, list[str])) == names:
+        return np.arange(len(names))
     index = {name: number for number, name in enumerate(names)}
-    return np.array([index.get(name, -1) for name in saved])
+    return np.array([index.get(name, -1) for name in saved], np.int64)
 
 
 def fingerprint(network: Network, options: object) -> str:
@@ -47,12 +42,14 @@ def require(expected: Iterable[str], found: Iterable[str], prefix: str = "") -> 
             raise ValueError(f"the state {verb} {', '.join(prefix + name for name in sorted(names))}")
 
 
-def restore(arrays: SavedArrays, state: Mapping[str, Array], network: Network, moved: Ints, strict: bool) -> None:
-    """Fill the arrays from `state`. New nodes and pairs stay fresh, and warm up by themselves.
+def restore(
+    arrays: SavedArrays, state: Mapping[str, Array], network: Network, moves: Mapping[str, Ints], strict: bool
+) -> None:
+    """Fill the arrays from `state`. `moves` renumbers nodes, ports and routers; new ones stay fresh.
 
     Unless `strict`, so do whole arrays that other options or another topology have added or reshaped.
     """
-    places = {"": moved}
+    places, moved = dict(moves), moves["node"]
     for name, saved in arrays.items():
         if name not in state:
             continue
@@ -60,7 +57,7 @@ def restore(arrays: SavedArrays, state: Mapping[str, Array], network: Network, m
         if saved.keys is not None and saved.pairs not in places:
             a, b = (moved[end] for end in np.divmod(state[f"pairs.{saved.pairs}"], len(moved)))
             places[saved.pairs] = np.where((a >= 0) & (b >= 0), positions(saved.keys, network.key(a, b)), -1)
-        place, shape = places[saved.pairs], target.shape
+        place, shape = places.get(saved.pairs or saved.per, moved), target.shape
         if saved.per != "stream" and source.ndim == target.ndim:
             target, source = np.moveaxis(target, saved.axis, -1), np.moveaxis(source, saved.axis, -1)
             shape = (*target.shape[:-1], len(place))

@@ -41,13 +41,15 @@ def _from_version_1(old: Mapping[str, Array]) -> dict[str, Array]:
         state["baseline.copied_levels"] = np.stack([old["baseline.levels"][1]] * 2)
         state["baseline.copied_estimates"] = np.stack([old["baseline.estimates"][_COPIED_ESTIMATES]] * 2)
     # No options were saved, so each scan takes the arrays that fit it.
-    manifest = {"version": 2, "settings": settings, "scans": dict.fromkeys(scans, "")}
+    manifest = {"version": 2, "settings": settings, "optional": dict.fromkeys(scans, "")}
     return (
         state
         | _frame(old, every_tick=any(scan.endswith(".snapshot") for scan in scans))
         | {
             "manifest": pack(manifest),
-            "nodes": old["nodes"],
+            "names.node": old["nodes"],
+            "names.port": pack([]),
+            "names.router": pack([]),
             "alarms.cases": pack([_case(case) for case in unpack(old["cases"])]),
             "alarms.precedents": pack([]),
             "alarms.links": old["pairs.links"],
@@ -79,6 +81,7 @@ def _case(old: dict[str, Any]) -> dict[str, Any]:
     return old | {
         "claim": _CLAIMS[old["rank"]],
         "onset": max(old["fired"] + 1 - old["first"]["span"], 0),
+        "stirred": old["fired"],
         "first": finding(old["first"]),
         "effects": [],
         "witnesses": [it | {"watch": old["watch"], "finding": finding(it["finding"])} for it in old["witnesses"]],

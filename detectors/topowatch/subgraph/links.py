@@ -107,7 +107,7 @@ class LinkScan(Scan):
             span=span,
             nodes=tuple(dict.fromkeys(node for link in links for node in link)),
             links=links,
-            premature=premature,
+            undoing=premature,
             observed=observed,
             usual=usual,
             summary=f"{self._story(best, observed, usual).format(self._network.names(links[0]))}.",

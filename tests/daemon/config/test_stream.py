@@ -50,7 +50,7 @@ def test_mute_times_and_numbered_nodes_as_yaml_reads_them(time):
         ({"mute": [{"until": 5}]}, "needs `nodes` or `links`"),
         ({"metric": "rx"}, "needs a collector's `format`"),
         ({"format": "gnmic"}, "needs `metric`, `node`, `kind`"),
-        (settings() | {"signal_on": "links"}, "needs `device`, `interface`"),
+        (settings() | {"signal_on": "links"}, "`node` has no meaning"),
         (settings() | {"interface": "{ifName}"}, "`interface` has no meaning"),
         (settings() | {"node": "host"}, "must name a tag in braces"),
         (settings() | {"node": {"host": None}}, "put it in quotes"),

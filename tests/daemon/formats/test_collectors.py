@@ -5,9 +5,11 @@ import pytest
 from support.collectors import FORMATS, otlp, sample, settings
 from support.streams import START, Record, ring, stream_config
 from topowatchd.formats.collectors.mapping import Mapping
-from topowatchd.formats.collectors.points import DECODERS, read_points
+from topowatchd.formats.collectors.points import DECODERS, decoder_for, read_points
+from topowatchd.formats.collectors.selection import Selection
 from topowatchd.formats.collectors.template import Template
 from topowatchd.text.names import UnknownNames
+from topowatchd.topology.slots import Slots
 
 
 def records_of(*values):
@@ -16,12 +18,12 @@ def records_of(*values):
 
 
 def read(format, metric, *values, measurement=None):
-    reader = DECODERS[format](metric, measurement)
+    reader = DECODERS[format](Selection({None: (metric,)}, measurement))
     points = read_points(reader, records_of(*values))
-    columns = (points.series, points.times.tolist(), points.whole.tolist(), points.rest.tolist())
+    columns = (points.series, points.times.tolist(), points.values.tolist(), points.rests.tolist())
     found = [
-        (reader.tags(series), time, whole + rest if rest else whole)
-        for series, time, whole, rest in zip(*columns, strict=True)
+        (reader.tags(series), time, int(value) + int(rest) if rest else value)
+        for series, time, value, rest in zip(*columns, strict=True)
     ]
     return found, [rejection.reason for rejection in points.rejections]
 
@@ -94,16 +96,17 @@ def test_otlp_attributes_on_two_levels_gauges_and_empty_points():
 
 
 def test_otlp_deltas_become_rates_whatever_the_kind():
-    mapping = Mapping(stream_config(**settings("otlp-json"), kind="counter"), ring(3), UnknownNames())
+    config = stream_config(**settings("otlp-json"), kind="counter")
+    mapping = Mapping(config, decoder_for(config), Slots(ring(3)), UnknownNames())
     records = records_of(otlp("r1", "e0", START, 50, temporality=1, since=START - 10), otlp("r2", "e0", START, 50))
     samples, _, _ = mapping.samples(read_points(mapping.decoder, records), 10)
-    assert samples[["whole", "counter"]].tolist() == [(5, 0), (50, 1)]
+    assert samples[["value", "counter"]].tolist() == [(5, 0), (50, 1)]
 
 
 def test_where_rename_unknown_names_and_missing_tags():
     unknown = UnknownNames()
     config = stream_config(**settings(), where={"ifName": "e0"}, rename={"10.0.0.2": "r2"})
-    mapping = Mapping(config, ring(3), unknown)
+    mapping = Mapping(config, decoder_for(config), Slots(ring(3)), unknown)
     untagged = json.dumps({"name": "port", "tags": {"ifName": "e0"}, "fields": {"out": 1}, "timestamp": START})
     records = records_of(sample("10.0.0.2", 0, 1), sample("r1", 0, 1, port="e1"), sample("r9", 0, 1), untagged)
     samples, _, [rejection] = mapping.samples(read_points(mapping.decoder, records), 10)

@@ -10,6 +10,7 @@ from support.streams import START, ring
 from topowatchd.formats.records import MAX_RECORD_BYTES, BadRecord
 from topowatchd.formats.snapshots import SnapshotDecoder, encode_snapshot
 from topowatchd.text.names import UnknownNames
+from topowatchd.topology.slots import Slots
 
 TOPOLOGY = ring(3)
 ORDER = hashlib.sha256(b"r0\nr1\nr2").hexdigest()[:16]
@@ -25,7 +26,7 @@ def as_msgpack(**fields):
 
 
 def decode(record, unknown=None):
-    return SnapshotDecoder(TOPOLOGY, unknown or UnknownNames()).decode(record)
+    return SnapshotDecoder(Slots(TOPOLOGY), unknown or UnknownNames()).decode(record)
 
 
 GOOD = {
@@ -89,7 +90,7 @@ def test_a_bad_record_is_refused_with_its_reason(reason, record):
 
 def test_unknown_names_are_counted_and_the_rest_is_used():
     unknown = UnknownNames()
-    decoder = SnapshotDecoder(TOPOLOGY, unknown)
+    decoder = SnapshotDecoder(Slots(TOPOLOGY), unknown)
     for _ in range(2):
         _, row = decoder.decode(as_json(values={"x": 9, "r2": 2}))
     np.testing.assert_array_equal(row, [np.nan, np.nan, 2])

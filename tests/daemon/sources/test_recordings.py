@@ -11,6 +11,7 @@ from support.streams import START, ring
 from topowatchd.errors import InputError
 from topowatchd.formats.collectors.template import Template
 from topowatchd.sources.recording import TableOptions, open_recording, sheet, spill
+from topowatchd.sources.recording import recording as reading
 from topowatchd.topology import read_topology
 
 NET = ring(3)
@@ -103,8 +104,8 @@ def read(tmp_path):
 @pytest.mark.parametrize("spelling", SAME)
 def test_every_spelling_gives_the_same_rows(read, monkeypatch, spelling, small_blocks):
     if small_blocks:
-        monkeypatch.setattr(sheet, "_BLOCK_CHARACTERS", 50)
-        monkeypatch.setattr(spill, "_CELLS_AT_ONCE", 1)
+        monkeypatch.setattr(sheet, "_BLOCK_BYTES", 50)
+        monkeypatch.setattr(reading, "_CELLS_AT_ONCE", 1)
     times, values, recording = read(SAME[spelling])
     np.testing.assert_allclose(times, TIMES, rtol=0, atol=1)
     np.testing.assert_array_equal(values, VALUES)
@@ -149,7 +150,7 @@ REPEATED_HOUR = "time,r0\n" + "".join(f"2026-10-25 0{at},{n}\n" for n, at in enu
         ("time,r0\n08:00,1\n08:01,2\n", "line 2: '08:00' is not a date"),
         (AMBIGUOUS_DATES, "line 2: .* two ways; pass --dates"),
         (AMBIGUOUS_NUMBERS, "line 3: '1.234' can be read in two ways; pass --decimal"),
-        (REPEATED_HOUR, "lines 2 and 4: 'r0' has two values.*--timezone"),
+        (REPEATED_HOUR, "lines . and .: 'r0' has two values.*--timezone"),
         (long() + f"{START},r1,5\n", "lines 3 and 92: 'r1' has two values"),
         ('{"status": "error", "error": "bad query"}', "no series.*bad query"),
         ('{"data": {"result": [{"metric": {}, "value": [1, "2"]}]}}', "not the result of a range query"),
@@ -184,12 +185,12 @@ def test_a_longer_period_averages_and_unaligned_series_share_ticks(read):
 
 
 def test_counters_are_recognised_and_become_rates(read, monkeypatch):
-    monkeypatch.setattr(spill, "_CELLS_AT_ONCE", 300)
+    monkeypatch.setattr(reading, "_CELLS_AT_ONCE", 300)
     rates = np.random.default_rng(0).integers(10**6, 2 * 10**6, (400, 3))
     rows = np.cumsum(rates * 60, axis=0) % 2**32
     text = "time,r0,r1,r2\n" + "".join(f"{60 * t},{a},{b},{c}\n" for t, (a, b, c) in enumerate(rows))
     _, values, recording = read(text)
-    np.testing.assert_array_equal(values[1:], rates[1:])
+    np.testing.assert_array_equal(values, rates[1:])
     assert "read as counters" in recording.notes[0]
     np.testing.assert_array_equal(read(text, kind="gauge")[1], rows)
 
@@ -198,13 +199,15 @@ def test_interfaces_are_summed_into_their_links(read, tmp_path):
     (tmp_path / "lldp.csv").write_text("device,interface,peer,peer_interface\na,e1,b,e1\na,e2,b,e2\nb,e3,c,e1\n")
     topology = read_topology(tmp_path / "lldp.csv", "links")
     text = "time,device,interface,value\n0,a,e1,1\n0,a,e2,2\n0,b,e3,7\n10,a,e1,1\n10,b,e3,8\n"
-    np.testing.assert_array_equal(read(text, topology=topology)[1][:, [0, 2]], [[3, 7], [np.nan, 8]])
+    _, values, recording = read(text, topology=topology)
+    np.testing.assert_array_equal(recording.slots.to_nodes(values)[:, [0, 2]], [[3, 7], [np.nan, 8]])
 
 
 @pytest.mark.parametrize("shape", ["wide", "long"])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, shape):
-    monkeypatch.setattr(sheet, "_BLOCK_CHARACTERS", 20_000)
-    monkeypatch.setattr(spill, "_CELLS_AT_ONCE", 5000)
+    monkeypatch.setattr(sheet, "_BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(reading, "_CELLS_AT_ONCE", 5000)
+    monkeypatch.setattr(spill, "_FOLLOWED_CELLS", 5000)
     topology, peaks = ring(200), []
     for ticks in (150, 600):
         with open(tmp_path / "signal.csv", "w") as file:

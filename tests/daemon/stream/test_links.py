@@ -8,7 +8,6 @@ import pytest
 
 from support.collectors import counter_records, settings
 from support.streams import PERIOD, START, Driver
-from topowatchd.stream.dropouts import Dropouts
 from topowatchd.text.times import parse_time
 from topowatchd.topology import read_topology
 
@@ -54,35 +53,14 @@ def watch(topology):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_circuit_that_fails_and_reroutes_gives_a_few_alarms_that_name_its_routers(watch, seed):
+def test_a_circuit_that_fails_and_reroutes_is_one_alarm_that_names_it(watch, seed):
     loads, concerned = routed_loads(seed)
-    assert not loads[FAILED][FAILS_AT:].any()
-    alarms = watch(loads)
-    # A threshold on each link would fire for every one whose level moved.
-    moved = sum(abs(load[FAILS_AT:].mean() / load[:FAILS_AT].mean() - 1) > 0.1 for load in loads.values())
-    assert 1 <= len(alarms) <= moved / 3
-    for alarm in alarms:
-        assert parse_time(alarm.time) >= START + FAILS_AT * PERIOD
-        assert alarm.dropped_to_zero == ("r11->r12", "r12->r11")
-        assert "r11->r12, r12->r11 dropped to zero. Interfaces: r11:to-r12, r12:to-r11" in alarm.summary
-        assert alarm.routers[:2] == FAILED
-        assert len(concerned & set(alarm.routers)) > len(alarm.routers) / 2
-        assert set(alarm.interfaces) >= {node.replace("->", ":to-") for node in alarm.nodes}
-
-
-def test_only_a_busy_circuit_nearby_that_stays_at_zero_has_dropped_out(topology):
-    values = np.ones((400, len(topology.nodes)))
-    zero = {"r00->r01": slice(300, None), "r01->r00": slice(300, 320), "r00->r10": slice(10, None, 10)}
-    zero |= {"r10->r00": slice(None), "r01->r11": slice(100, None), "r22->r23": slice(300, None)}
-    for node, rows in zero.items():
-        values[rows, topology.columns[node]] = 0
-    values[350] = np.nan
-    dropouts = Dropouts(topology)
-    for first in range(0, 391, 17):
-        state, dropouts = dropouts.export_state(), Dropouts(topology)
-        dropouts.restore_state(state)
-        dropouts.advance(first, values[first : first + 17])
-    assert dropouts.near(["r00->r10"], onset=310) == ["r00->r01"]
+    [alarm] = watch(loads)
+    assert parse_time(alarm.time) == START + FAILS_AT * PERIOD
+    assert (alarm.kind, alarm.at, alarm.routers[:2]) == ("down", FAILED, FAILED)
+    assert alarm.interfaces[:2] == ("r11:to-r12", "r12:to-r11")
+    assert alarm.dropped_to_zero == ("r11->r12", "r12->r11")
+    assert len(concerned & set(alarm.routers)) > len(alarm.routers) / 2
 
 
 @pytest.mark.parametrize(

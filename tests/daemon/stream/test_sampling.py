@@ -10,10 +10,10 @@ def describe(values, topology=None, key=None, **keys):
 
 
 def test_it_shows_the_mapping_and_what_got_nothing():
-    values = [sample(device, 3 * tick, 5) for tick in range(3) for device in ("r0", "R1", "\x1b[2J")]
+    values = [sample(device, 3 * tick, 5) for tick in range(3) for device in ("r0", "r_1", "\x1b[2J")]
     text = describe([*values, sample("r0", 0, 1, port="e1"), b"junk"], **settings())
     assert "'source': 'r0'} -> 'r0', counter at 5" in text
-    assert "'R1' (did you mean 'r1'?)" in text
+    assert "'r_1' (did you mean 'r1'?)" in text
     assert "several series are added up for 'r0'" in text
     assert "values come every 30s, but `period` is 10s" in text
     assert "rejected as malformed: 1" in text
@@ -29,11 +29,11 @@ def test_it_lists_the_metrics_when_the_configured_one_is_absent():
 
 def test_it_shows_interfaces_that_are_spelled_otherwise(tmp_path):
     (tmp_path / "lldp.csv").write_text("device,interface,peer,peer_interface\na,Eth1,b,e1\nb,e2,c,e1\n")
-    text = describe(
-        [sample("a", 0, 5, port="Ethernet1")], read_topology(tmp_path / "lldp.csv", "links"), **settings(on_links=True)
-    )
-    assert "'a:Ethernet1' (did you mean 'a:Eth1'?)" in text
-    assert "interfaces that got nothing: 'a:Eth1'" in text
+    values = [sample("a", 0, 5, port="Eht1"), sample("b", 0, 5, port="Ethernet2")]
+    text = describe(values, read_topology(tmp_path / "lldp.csv", "links"), **settings(on_links=True))
+    assert "'a:Eht1' (did you mean 'a:Eth1'?)" in text
+    assert "1 of 4 cabled ports got a value\ncabled ports that got nothing: 'a:Eth1'" in text
+    assert "silent loss (needs `in`)" in text
 
 
 def test_snapshots_and_their_keys():

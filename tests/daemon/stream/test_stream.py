@@ -124,7 +124,7 @@ def test_the_standard_normal_baseline_needs_no_warm_up():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"mute": [{"nodes": ["R3"]}]}, "no 'R3' .did you mean 'r3'"),
+        ({"mute": [{"nodes": ["r-3"]}]}, "no 'r-3' .did you mean 'r3'"),
         ({"mute": [{"links": [["r1", "r5"]]}]}, "no link between 'r1' and 'r5'"),
         ({"detectors": ["paths"]}, "unknown detector"),
     ],

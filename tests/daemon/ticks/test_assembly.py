@@ -74,8 +74,8 @@ def test_two_resets_in_a_row_are_no_wrap():
     assert one_series([2**40, 2**40 + 100, 50, 20, 120]) == [10, None, None, 10]
 
 
-def test_a_lost_sample_is_not_averaged_over():
-    assert one_series([0, 100, None, 900, 1000]) == [10, None, None, 10]
+def test_the_sample_after_a_lost_one_says_how_much_passed_meanwhile():
+    assert one_series([0, 100, None, 900, 1000]) == [10, None, 40, 10]
 
 
 def test_counters_with_fractions():
@@ -96,7 +96,8 @@ def test_faster_samples_are_averaged_and_duplicates_dropped():
     ]
     driver = assembling(NET, **GAUGE).feed(records)
     assert driver.ticks == {t: [t, t, t, None, None, None] for t in range(5)}
-    assert driver.reasons == {"duplicate": 15}
+    assert not driver.reasons
+    assert assembling(NET, **GAUGE).feed([sample("r0", 0, 99), *records]).reasons == {"duplicate": 1}
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from topowatchd.formats.collectors.selection import Selection
+
 Series = tuple[str, str, bytes]
 """Measurement, metric and undecoded tags."""
 
@@ -22,13 +24,13 @@ _decode_tags = msgspec.json.Decoder(dict[str, str | int | float | bool | None] |
 
 
 class Decoder(ABC):
-    """Picks one metric, or every metric if that is None. Bad bytes raise one of `records.UNREADABLE`."""
+    """Picks the selected metrics. Bad bytes raise one of `records.UNREADABLE`."""
 
     per_second: float | None = 1e9
     """The unit of numeric times. None tells it from their size."""
 
-    def __init__(self, metric: str | None, measurement: str | None) -> None:
-        self.metric, self.measurement = metric, measurement
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
 
     @abstractmethod
     def points(self, value: bytes) -> list[Point]: ...
@@ -37,12 +39,10 @@ class Decoder(ABC):
         return {tag: str(text) for tag, text in (_decode_tags(series[2]) or {}).items()}
 
     def is_counter(self, series: Series, kind: str | None) -> bool:
-        return kind == "counter"
+        return kind != "gauge"
 
     def _picked(self, measurement: str, fields: dict[str, Any]) -> Iterable[str]:
-        if self.measurement not in (None, measurement):
-            return ()
-        return fields if self.metric is None else (self.metric,) if self.metric in fields else ()
+        return filter(self.selection.__getitem__, fields) if self.selection.measurement in (None, measurement) else ()
 
 
 class _TelegrafMetric(Struct, gc=False):
@@ -99,6 +99,6 @@ class PrometheusKafkaAdapter(Decoder):
 
     def points(self, value: bytes) -> list[Point]:
         sample = self._decode(value)
-        if self.metric not in (None, sample.name):
+        if not self.selection[sample.name]:
             return []
         return [(("", sample.name, bytes(sample.labels)), sample.timestamp, sample.value)]

@@ -23,10 +23,6 @@ def _text(escaped: bytes) -> str:
 
 
 class LineProtocol(Decoder):
-    def __init__(self, metric: str | None, measurement: str | None) -> None:
-        super().__init__(metric, measurement)
-        self._key = re.sub(r"[ ,=]", r"\\\g<0>", metric or "").encode()
-
     def points(self, value: bytes) -> list[Point]:
         points: list[Point] = []
         position = 0
@@ -38,11 +34,10 @@ class LineProtocol(Decoder):
                 raise ValueError(f"not line protocol at byte {position}: {value[position : position + 60]!r}")
             position = line.end()
             name, tags, fields, time = line.groups()
-            if self._key in fields and self.measurement in (None, measurement := _text(name)):
+            if self.selection.measurement in (None, measurement := _text(name)):
                 for key, number in _FIELD.findall(fields):
-                    if key == self._key or self.metric is None:
-                        series = (measurement, self.metric or _text(key), tags)
-                        points.append((series, int(time) if time else None, _number(number)))
+                    if self.selection[metric := _text(key)]:
+                        points.append(((measurement, metric, tags), int(time) if time else None, _number(number)))
         return points
 
     def tags(self, series: Series) -> dict[str, str]:

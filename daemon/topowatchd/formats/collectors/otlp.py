@@ -74,7 +74,7 @@ class OtlpJson(Decoder):
             resource = bytes(group.resource.attributes if group.resource else _NO_ATTRIBUTES)
             for scope in group.scope_metrics:
                 for metric in scope.metrics:
-                    if self.metric in (None, metric.name) and (data := metric.sum or metric.gauge):
+                    if self.selection[metric.name] and (data := metric.sum or metric.gauge):
                         points += _points(metric.name, resource, _decode_data(data))
         return points
 

@@ -1,15 +1,18 @@
 """Decodes a batch of a collector's records into columns of times and values."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatchd.config.stream import StreamConfig
 from topowatchd.formats.collectors.formats import Decoder, GnmicEvents, PrometheusKafkaAdapter, Series, TelegrafJson
 from topowatchd.formats.collectors.line_protocol import LineProtocol
 from topowatchd.formats.collectors.otlp import OtlpJson
+from topowatchd.formats.collectors.selection import Selection
 from topowatchd.formats.records import (
     MAX_MAGNITUDE,
     UNREADABLE,
@@ -29,24 +32,26 @@ DECODERS: dict[str, type[Decoder]] = {
     "prometheus-kafka-adapter": PrometheusKafkaAdapter,
     "otlp-json": OtlpJson,
 }
-_COUNTER_LIMIT = 1 << 64
+_EXACT = 1 << 53
+_SPEED = re.compile(r"(?:[\w-]+:)?SPEED_(?:(\d{1,5})([MG])B|UNKNOWN)")
+"""OpenConfig's port-speed, which is read as Mbit/s."""
 
 
 @dataclass(slots=True)
 class Points:
-    """A value is `whole + rest`, so that a 64-bit counter loses no digit."""
+    """A value is a float and the `rest` that it rounds off, so that a 64-bit counter loses no digit."""
 
     series: list[Series]
     records: list[Record]
     times: NDArray[np.float64]
-    whole: NDArray[np.uint64]
-    rest: NDArray[np.float64]
+    values: NDArray[np.float64]
+    rests: NDArray[np.float64]
     rejections: list[Rejection]
 
 
 def read_points(decoder: Decoder, records: Records) -> Points:
     """One bad point is refused alone: the others in its record are used."""
-    series, sources, times, wholes, rests, rejections = [], [], [], [], [], []
+    series, sources, times, values, rests, rejections = [], [], [], [], [], []
     per_second = decoder.per_second
     last_time, seconds = object(), math.nan
     for record in records:
@@ -63,19 +68,19 @@ def read_points(decoder: Decoder, records: Records) -> Points:
                     seconds, last_time = _seconds(time, per_second), time
                 if type(value) is str and len(value) < 30 and value.isdecimal():
                     value = int(value)
-                whole, rest = (value, 0.0) if type(value) is int and 0 <= value < _COUNTER_LIMIT else _split(value)
+                number = value if type(value) is int and 0 <= value < _EXACT else _number(value)
             except BadRecord as error:
                 refused = error
                 continue
-            if rest == rest:  # NaN is missing
+            if number == number:  # NaN is missing
                 series.append(key)
                 sources.append(record)
                 times.append(seconds)
-                wholes.append(whole)
-                rests.append(rest)
+                values.append(number)
+                rests.append(value - int(number) if number >= _EXACT and type(value) is int else 0)
         if refused:
             rejections.append(refused.of(record))
-    return Points(series, sources, np.array(times), np.array(wholes, np.uint64), np.array(rests), rejections)
+    return Points(series, sources, np.array(times), np.array(values, float), np.array(rests, float), rejections)
 
 
 def _seconds(time: Any, per_second: float | None) -> float:
@@ -87,9 +92,11 @@ def _seconds(time: Any, per_second: float | None) -> float:
         raise BadRecord("bad_time", str(error)) from None
 
 
-def _split(value: Any) -> tuple[int, float]:
+def _number(value: Any) -> float:
     if value is None:
-        return 0, math.nan
+        return math.nan
+    if type(value) is str and (speed := _SPEED.fullmatch(value)):
+        return float(speed[1] or "nan") * (1000 if speed[2] == "G" else 1)
     try:
         if type(value) is str:
             value = float(value)
@@ -99,6 +106,8 @@ def _split(value: Any) -> tuple[int, float]:
         raise BadRecord("wrong_type", f"value {value!r:.40} is not a number") from None
     if abs(value) > MAX_MAGNITUDE:
         raise BadRecord("infinite", f"a value is infinite, or beyond {MAX_MAGNITUDE:g}")
-    if 0 <= value < _COUNTER_LIMIT:
-        return int(value), float(value % 1)
-    return 0, float(value)
+    return float(value)
+
+
+def decoder_for(config: StreamConfig) -> Decoder:
+    return DECODERS[config.format](Selection(config.spellings, config.measurement))

@@ -6,8 +6,10 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 from dateutil import parser
 
+from topowatch.numerics.arrays import Doubles
 from topowatchd.sources.recording.options import TableOptions
 from topowatchd.text.times import epoch_unit, parse_time
 
@@ -26,6 +28,7 @@ class TimeParser:
         self._day_first = None if options.dates is None else options.dates == "day-first"
         self._everything = everything
         self.assumed_utc = False
+        self._previous, self._trend = math.nan, 0.0
         numbers = sorted({float(text.replace(",", ".")) for text in sample if _NUMBER.fullmatch(text)})
         # Spreadsheets count days, and the years 1982 to 2091 are these.
         self._counts_days = len(numbers) > 1 and 30_000 < numbers[0] < 70_000 and numbers[1] - numbers[0] < 1
@@ -45,6 +48,20 @@ class TimeParser:
         self.assumed_utc = self._zone is None
         first, second = (moment.replace(tzinfo=self._zone or UTC, fold=fold).timestamp() for fold in (0, 1))
         return parse_time(first), max(first, second)
+
+    def in_sequence(self, first: Doubles, second: Doubles, repeats: bool) -> Doubles:
+        """Of each row's two readings, the one that goes on from the row before, be the file oldest or newest first.
+
+        `repeats`: several rows in a row may be of the same time.
+        """
+        self._trend += float(np.sign(np.diff(first)).sum())
+        way = -1 if self._trend < 0 else 1
+        for row in np.flatnonzero(first != second).tolist():
+            readings = (first[row], second[row])[::way]
+            ahead = [way * (reading - (first[row - 1] if row else self._previous)) for reading in readings]
+            first[row] = readings[1] if ahead[1] >= 0 and (ahead[0] < 0 or not (ahead[0] or repeats)) else readings[0]
+        self._previous = first[-1]
+        return first
 
     def _parse_date(self, text: str) -> datetime:
         if not self._compact:
@@ -83,8 +100,3 @@ def _only_offsets(name: str | None, offset: int | None) -> int | None:
     if name is not None and offset is None:
         raise ValueError(name)
     return offset
-
-
-def later_if_repeated(previous: float, first: float, second: float) -> float:
-    """The reading of a repeated local time that continues from the row before."""
-    return second if not math.isnan(previous) and first < previous <= second else first

@@ -16,3 +16,5 @@ class TableOptions:
     kind: Literal["counter", "gauge"] | None = None
     node: Template | None = None
     """Builds a node's name from a series' labels."""
+    value: str | None = None
+    """The column that holds the values, in a long table."""

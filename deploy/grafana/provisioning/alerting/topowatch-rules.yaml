@@ -13,7 +13,6 @@ groups:
     noDataState: OK
     execErrState: Error
     labels:
-      severity: warning
       instance: ''
       status_page: ''
       summary: ''
@@ -31,8 +30,223 @@ groups:
         to: 0
       model:
         refId: A
-        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (\n\
-          \  topowatch_alarm_info{kind=\"surge\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"surge\"\
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"surge\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"surge\"\
+          }[5m])\n))"
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
+  - uid: topowatch-circuit-down
+    title: TopowatchCircuitDown
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      instance: ''
+      status_page: ''
+      summary: ''
+    annotations:
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}&alarm={{ urlquery .Labels.id }}'
+      runbook: Check the named ports' state and light levels at both ends, or the router's power and console. Then check that
+        the detour has room. If the work was planned, mute the link or the router.
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"down\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"down\"\
+          }[5m])\n))"
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
+  - uid: topowatch-flapping
+    title: TopowatchFlapping
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      instance: ''
+      status_page: ''
+      summary: ''
+    annotations:
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}&alarm={{ urlquery .Labels.id }}'
+      runbook: 'Read the named ports'' logs and light levels. Drain the cable until it is mended: each flap drops traffic
+        while routes converge.'
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"flapping\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"\
+          flapping\"}[5m])\n))"
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
+  - uid: topowatch-loss
+    title: TopowatchLoss
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      instance: ''
+      status_page: ''
+      summary: ''
+    annotations:
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}&alarm={{ urlquery .Labels.id }}'
+      runbook: On a cable, check the receiving port's errors, the optics and any carrier in between. In a router, check its
+        drop counters, filters, null routes and fabric. Drain it if the loss goes on.
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"loss\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"loss\"\
+          }[5m])\n))"
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
+  - uid: topowatch-port-errors
+    title: TopowatchPortErrors
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      instance: ''
+      status_page: ''
+      summary: ''
+    annotations:
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}&alarm={{ urlquery .Labels.id }}'
+      runbook: 'Errors point to a dirty or failing fibre or optic at the named port. Discards mean that its queue is full:
+        move traffic or add capacity.'
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"errors\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"errors\"\
+          }[5m])\n))"
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
+  - uid: topowatch-split
+    title: TopowatchSplit
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      instance: ''
+      status_page: ''
+      summary: ''
+    annotations:
+      summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}&alarm={{ urlquery .Labels.id }}'
+      runbook: On the named router, check the bundle's members, their weights and the hash settings, and look for one very
+        large flow. The fullest member limits the whole bundle.
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"split\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"split\"\
           }[5m])\n))"
         instant: true
         range: false
@@ -57,7 +271,6 @@ groups:
     noDataState: OK
     execErrState: Error
     labels:
-      severity: warning
       instance: ''
       status_page: ''
       summary: ''
@@ -75,9 +288,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (\n\
-          \  topowatch_alarm_info{kind=\"drop\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"drop\"}[5m])\n\
-          ))"
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"drop\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"drop\"\
+          }[5m])\n))"
         instant: true
         range: false
     - refId: B
@@ -101,7 +314,6 @@ groups:
     noDataState: OK
     execErrState: Error
     labels:
-      severity: warning
       instance: ''
       status_page: ''
       summary: ''
@@ -119,9 +331,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (\n\
-          \  topowatch_alarm_info{kind=\"correlation\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"correlation\"\
-          }[5m])\n))"
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"correlation\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"\
+          correlation\"}[5m])\n))"
         instant: true
         range: false
     - refId: B
@@ -145,7 +357,6 @@ groups:
     noDataState: OK
     execErrState: Error
     labels:
-      severity: warning
       instance: ''
       status_page: ''
       summary: ''
@@ -163,9 +374,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, at, nodes, summary) (\n\
-          \  topowatch_alarm_info{kind=\"coupling\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"coupling\"\
-          }[5m])\n))"
+        expr: "topk by (stream, id) (1, max by (instance, status_page, stream, detector, id, kind, severity, at, nodes, summary)\
+          \ (\n  topowatch_alarm_info{kind=\"coupling\"}\n  or on (stream, id) max_over_time(topowatch_alarm_info{kind=\"\
+          coupling\"}[5m])\n))"
         instant: true
         range: false
     - refId: B
@@ -458,6 +669,45 @@ groups:
             type: gt
             params:
             - 0.2
+  - uid: topowatch-silent-ports
+    title: TopowatchSilentPorts
+    condition: B
+    for: 1h
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ .Labels.stream }}: some cabled ports send no value, though their routers do'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}'
+      runbook: The status page names them. Their cables are seen from one end at most. Correct the names in the topology,
+        add them to the stream's `rename`, or take retired cables out, and reload.
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: last_over_time(topowatch_silent_ports[5m])
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
   - uid: topowatch-unknown-nodes
     title: TopowatchUnknownNodes
     condition: B
