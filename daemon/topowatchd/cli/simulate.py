@@ -3,15 +3,20 @@
 import math
 import shlex
 import time
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import click
+import networkx as nx
 
 from topowatchd.errors import InputError
 from topowatchd.simulation import MODELS, Model, Simulator, backbone, random_incidents, small_world
-from topowatchd.simulation.files import FILES, write_simulation
+from topowatchd.simulation.faults import FAULT_KINDS, FaultKind, random_faults
+from topowatchd.simulation.files import FILES, write_counters, write_simulation
 from topowatchd.simulation.incidents import Kind
+from topowatchd.simulation.ports import MOST_ROUTERS, PortSimulator, cables_for
 from topowatchd.text.times import LAST_EPOCH_SECOND, parse_duration, parse_time
 from topowatchd.topology import read_topology
 
@@ -25,7 +30,13 @@ DEFAULT_START = "2025-01-06T00:00:00Z"
 
 @click.command(context_settings={"show_default": True})
 @click.argument("directory", type=click.Path(file_okay=False, path_type=Path), default="simulation")
-@click.option("--model", type=click.Choice(MODELS), default="traffic", help="Traffic-like, or either paper's model.")
+@click.option(
+    "--model",
+    type=click.Choice([*MODELS, "counters"]),
+    default="traffic",
+    help="Traffic-like values on nodes, either paper's model, or interface counters with faults.",
+)
+@click.option("--fault", "kinds", type=click.Choice(FAULT_KINDS), multiple=True, help="For counters; repeatable.")
 @click.option("--topology", type=click.Path(path_type=Path), help="Your own topology, instead of a 30-node backbone.")
 @click.option("--nodes", type=click.IntRange(5, 1_000_000), help="A random topology of this size instead.")
 @click.option("--history", type=click.IntRange(min=1), default=1500, help="Quiet ticks before the first incident.")
@@ -41,7 +52,8 @@ DEFAULT_START = "2025-01-06T00:00:00Z"
 @click.option("--force", is_flag=True, help="Replace the files if they exist.")
 def simulate(
     directory: Path,
-    model: Model,
+    model: Model | Literal["counters"],
+    kinds: tuple[FaultKind, ...],
     topology: Path | None,
     nodes: int | None,
     history: int,
@@ -57,6 +69,8 @@ def simulate(
     """Write signal.csv, topology.csv and incidents.csv to DIRECTORY (by default, simulation)."""
     if topology and nodes:
         raise click.UsageError("give --topology or --nodes, not both")
+    if kinds and model != "counters":
+        raise click.UsageError("--fault goes with --model counters")
     if live and start is not None:
         raise click.UsageError("give --start or --live, not both")
     if not -1 < correlation < 1:
@@ -72,16 +86,30 @@ def simulate(
         raise click.UsageError("the signal must lie between 1970 and the year 5000; shorten it or its --period")
 
     graph = read_topology(topology).graph if topology else small_world(nodes, seed) if nodes else backbone()
-    plan = random_incidents(
-        graph, KINDS[model], start=history, duration=duration, pause=duration, correlation=correlation, seed=seed
-    )
-    incidents = list(islice(plan, count))
-    simulator = Simulator(graph, model, incidents, period=period, seed=seed)
     on_grid = math.floor(start / period + 1e-6) * period
+    timing = {"start": history, "duration": duration, "pause": duration, "seed": seed}
     try:
-        write_simulation(directory, graph, simulator, incidents, ticks=ticks, start=on_grid, period=period)
+        if model == "counters":
+            ports = PortSimulator(_cables(graph, topology), period=period, seed=seed)
+            faults = list(islice(random_faults(ports.cabling, ports.loads, kinds or FAULT_KINDS, **timing), count))
+            ports.faults = iter(faults)
+            write_counters(directory, ports, faults, ticks=ticks, start=on_grid, period=period)
+            what, option = f"{len(ports.cabling.ports):,} ports", " --signal-on links"
+        else:
+            incidents = list(islice(random_incidents(graph, KINDS[model], correlation=correlation, **timing), count))
+            simulator = Simulator(graph, model, incidents, period=period, seed=seed)
+            write_simulation(directory, graph, simulator, incidents, ticks=ticks, start=on_grid, period=period)
+            what, option = f"{len(graph):,} nodes", ""
     except OSError as error:
         raise InputError(f"cannot write to {directory}: {error.strerror}") from None
     signal_file, topology_file, incidents_file = (shlex.quote(str(directory / name)) for name in FILES)
-    click.echo(f"Wrote {ticks:,} ticks of {len(graph):,} nodes. What was planted is in {incidents_file}. Try:")
-    click.echo(f"topowatch replay {signal_file} --topology {topology_file}")
+    click.echo(f"Wrote {ticks:,} ticks of {what}. What was planted is in {incidents_file}. Try:")
+    click.echo(f"topowatch replay {signal_file} --topology {topology_file}{option}")
+
+
+def _cables(graph: "nx.Graph[str]", topology: Path | None) -> Sequence[tuple[str, str, str, str]]:
+    """The file's own, if it names every port."""
+    if len(graph) > MOST_ROUTERS:
+        raise InputError(f"counters are simulated for at most {MOST_ROUTERS:,} routers")
+    own = read_topology(topology, "links").cables if topology else ()
+    return own if own and all(map(all, own)) else cables_for(graph)

@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 
 from topowatchd.errors import InputError
+from topowatchd.stream.alarm_record import AlarmRecord
 
 Kind = Literal["path", "link added", "link lost"]
 
@@ -38,6 +39,9 @@ class Incident:
             return f"{', '.join(self.nodes)} start to move together"
         change = "appears" if self.kind == "link added" else "is lost"
         return f"a link between {self.nodes[0]} and {self.nodes[1]} {change}"
+
+    def is_found_by(self, alarm: AlarmRecord) -> bool:
+        return alarm.detector == self.detector and self.is_placed_by(alarm.nodes)
 
     def is_placed_by(self, nodes: Collection[str]) -> bool:
         """Whether `nodes` hold most of this incident, without burying it among others."""

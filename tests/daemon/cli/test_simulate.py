@@ -35,6 +35,15 @@ def test_replay_finds_what_was_planted_and_reports_it(tmp_path, model):
     assert f'id="alarm-{found[0]}"' in report.read_text()
 
 
+def test_counters_with_faults_replay_as_the_command_says(tmp_path):
+    options = ["--model", "counters", "--fault", "router", "--fault", "errors", "--incidents", 2]
+    said = topowatch("simulate", tmp_path, *options, "--history", 100, "--duration", 40).stdout
+    replayed = topowatch(*said.splitlines()[-1].split()[1:], "--json")
+    fired = [alarm for alarm in map(json.loads, replayed.stdout.splitlines()) if alarm["state"] == "firing"]
+    planted = [set(row["nodes"].split(" > ")) for row in table(tmp_path / "incidents.csv")]
+    assert [(alarm["kind"], set(alarm["at"])) for alarm in fired] == list(zip(["down", "errors"], planted, strict=True))
+
+
 def test_a_seed_fixes_the_signal(tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         topowatch("simulate", tmp_path / name, "--nodes", 20, "--history", 5, "--duration", 5, "--seed", seed)
