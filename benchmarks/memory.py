@@ -14,7 +14,7 @@ from support.daemons import Daemon, write_config
 from support.telemetry import Source
 from support.waiting import wait_for
 from topowatchd.config import load_config
-from topowatchd.transport import KafkaTransport, Message
+from topowatchd.sources.kafka import KafkaTransport, Message
 
 STEP = 5000
 READINGS = 10

@@ -25,8 +25,8 @@ from topowatchd.config.kafka import KafkaConfig
 from topowatchd.config.stream import Duration
 from topowatchd.formats.snapshots import encode_snapshot
 from topowatchd.simulation import small_world
+from topowatchd.sources.kafka import KafkaTransport, Message
 from topowatchd.topology import read_topology
-from topowatchd.transport import KafkaTransport, Message
 
 WARM_UP = 800
 CORES = sorted(os.sched_getaffinity(0))

@@ -13,7 +13,7 @@ from support.prometheus import alertmanager, get, prometheus, webhook
 from support.waiting import free_port, wait_for
 from topowatchd.config import load_config
 from topowatchd.simulation import Incident, Simulator, backbone
-from topowatchd.transport import KafkaTransport, Message
+from topowatchd.sources.kafka import KafkaTransport, Message
 
 STREAM = "core & edge"
 GRAPH = nx.relabel_nodes(backbone(), {"madrid": "<script>{{.}}"})

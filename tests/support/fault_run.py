@@ -14,8 +14,8 @@ from support.daemons import Daemon, write_config
 from support.telemetry import PERIOD, START, Source
 from support.waiting import wait_for
 from topowatchd.config import load_config
+from topowatchd.sources.kafka import KafkaTransport, Outage
 from topowatchd.text.times import format_time
-from topowatchd.transport import KafkaTransport, Outage
 
 REPLICAS = 3
 WARM_UP_TICKS = 800

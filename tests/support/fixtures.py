@@ -9,9 +9,9 @@ import numpy as np
 from support.collectors import counter_records, settings
 from support.streams import stream_config
 from support.telemetry import RING, Source
+from topowatchd.sources.kafka import Message
 from topowatchd.stream import Stream
 from topowatchd.topology import Topology, read_topology
-from topowatchd.transport import Message
 
 STOPPED_AT = 800
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from topowatchd.formats.snapshots import encode_snapshot
 from topowatchd.simulation import Incident, Simulator
+from topowatchd.sources.kafka import Message, Record
 from topowatchd.stream import Batch, Stream
 from topowatchd.text.times import format_time
 from topowatchd.topology import Topology, load_topology
-from topowatchd.transport import Message, Record
 
 START = 1_800_000_000
 PERIOD = 10

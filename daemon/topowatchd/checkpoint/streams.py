@@ -10,9 +10,9 @@ from topowatchd.checkpoint.store import SLOTS, Entry, Store, to_entry
 from topowatchd.checkpoint.topic import TopicStore
 from topowatchd.config import Config
 from topowatchd.errors import InputError
+from topowatchd.sources.kafka import KafkaTransport, Outage, Transport
+from topowatchd.sources.kafka.topics import require_writable
 from topowatchd.stream import Stream
-from topowatchd.transport import KafkaTransport, Outage, Transport
-from topowatchd.transport.topics import require_writable
 
 
 def choose_store(config: Config, transport: Transport, on_progress: Callable[[], None] = lambda: None) -> Store:

@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from topowatchd.checkpoint.store import Entry
 from topowatchd.formats.records import Partition, Record
-from topowatchd.transport.placement import home_partition
-from topowatchd.transport.protocol import Message, Send, Transport
+from topowatchd.sources.kafka.placement import home_partition
+from topowatchd.sources.kafka.protocol import Message, Send, Transport
 
 CHUNK_BYTES = 512 << 10
 _CHUNKS_AT_ONCE = 64

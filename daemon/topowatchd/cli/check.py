@@ -15,10 +15,10 @@ from topowatchd.cli.replay_summary import printable
 from topowatchd.config import Config, load_config
 from topowatchd.errors import InputError
 from topowatchd.service.plan import Blueprint, load_blueprints
+from topowatchd.sources.kafka import KafkaTransport, Outage, Record, Transport
+from topowatchd.sources.kafka.client.clients import connection_settings
 from topowatchd.stream.sampling import describe_sample
 from topowatchd.text.times import format_duration
-from topowatchd.transport import KafkaTransport, Outage, Record, Transport
-from topowatchd.transport.kafka.clients import connection_settings
 
 _WEEK_SECONDS = 7 * 86_400
 

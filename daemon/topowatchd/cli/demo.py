@@ -11,7 +11,7 @@ import click
 from topowatchd.config.kafka import is_address
 from topowatchd.demo import script
 from topowatchd.demo.stage import ALARM_TOPIC, TOPIC, Stage, demo_config, load_detectors
-from topowatchd.transport import Outage
+from topowatchd.sources.kafka import Outage
 from topowatchd.web import serve
 
 COLOURS = {"planted": "yellow", "found": "green", "also": "cyan", "missed": "red", "unplanned": "red"}

@@ -15,10 +15,10 @@ from topowatchd.config import load_config
 from topowatchd.config.stream import choose_stream
 from topowatchd.errors import InputError
 from topowatchd.formats.snapshots import Encoding, encode_tick
+from topowatchd.sources.kafka import KafkaTransport, Message, Outage
+from topowatchd.sources.kafka.topics import require_writable
 from topowatchd.sources.recording import TableOptions, open_recording
 from topowatchd.topology import load_topology
-from topowatchd.transport import KafkaTransport, Message, Outage
-from topowatchd.transport.topics import require_writable
 
 _BATCH_BYTES = 2 << 20
 

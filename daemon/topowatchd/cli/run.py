@@ -9,7 +9,7 @@ import click
 
 from topowatchd.config import load_config
 from topowatchd.service import Service
-from topowatchd.transport import KafkaTransport
+from topowatchd.sources.kafka import KafkaTransport
 from topowatchd.web import serve
 
 log = logging.getLogger(__name__)

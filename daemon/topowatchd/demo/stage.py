@@ -15,9 +15,9 @@ from topowatchd.demo.narrator import Narrator
 from topowatchd.formats.snapshots import encode_snapshot
 from topowatchd.service import Service
 from topowatchd.simulation import BACKBONE_FILE, backbone
+from topowatchd.sources.kafka import KafkaTransport, MemoryTransport, Message, Transport
 from topowatchd.stream import AlarmRecord
 from topowatchd.topology import load_topology
-from topowatchd.transport import KafkaTransport, MemoryTransport, Message, Transport
 
 # Names of its own, so that a demo on a real cluster raises no alarm among real ones.
 TOPIC, ALARM_TOPIC = "topowatch-demo.telemetry", "topowatch-demo.alarms"

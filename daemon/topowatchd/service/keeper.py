@@ -10,7 +10,7 @@ from topowatchd.checkpoint.store import Entry, Store, load_newest, to_entry
 from topowatchd.checkpoint.streams import capture, refusing_misfits, to_every_slot
 from topowatchd.service.runner import Runner
 from topowatchd.service.throttle import Throttle
-from topowatchd.transport import Fenced, Outage, Partition, Refused
+from topowatchd.sources.kafka import Fenced, Outage, Partition, Refused
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from topowatchd.config.daemon import stream_topics
 from topowatchd.config.stream import StreamConfig
 from topowatchd.errors import InputError
 from topowatchd.formats.records import Partition
+from topowatchd.sources.kafka.placement import home_partition
+from topowatchd.sources.kafka.protocol import Claim, Topic
+from topowatchd.sources.kafka.topics import obstacle
 from topowatchd.stream import Stream
 from topowatchd.topology import Topology, load_topology
-from topowatchd.transport.placement import home_partition
-from topowatchd.transport.protocol import Claim, Topic
-from topowatchd.transport.topics import obstacle
 
 
 @dataclass(frozen=True, eq=False)

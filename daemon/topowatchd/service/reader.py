@@ -10,8 +10,8 @@ from topowatchd.config import Config
 from topowatchd.formats.records import Partition, Record, Rejection
 from topowatchd.service.rejects import Rejects
 from topowatchd.service.runner import Runner
+from topowatchd.sources.kafka.protocol import Topic, Transport
 from topowatchd.stream import Batch, Router
-from topowatchd.transport.protocol import Topic, Transport
 
 log = logging.getLogger(__name__)
 

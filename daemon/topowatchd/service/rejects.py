@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from topowatchd.formats.records import Record, Rejection
 from topowatchd.service.throttle import Throttle
-from topowatchd.transport import Message, Refused, Transport
+from topowatchd.sources.kafka import Message, Refused, Transport
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from topowatchd.formats.records import Partition, Rejection
 from topowatchd.service.pager import Pager
 from topowatchd.service.plan import Blueprint
 from topowatchd.service.view import FAULTS, PAGE_LINGER_SECONDS, OwnedStream
+from topowatchd.sources.kafka import Message
 from topowatchd.stream import AlarmRecord, Outcome, Stream, StreamView
-from topowatchd.transport import Message
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from topowatchd.service.notify import Notifier
 from topowatchd.service.session import CannotRun, Session
 from topowatchd.service.view import FAULTS, OwnedStream, ServiceView
 from topowatchd.service.workload import Workload
+from topowatchd.sources.kafka import Outage, Transport
 from topowatchd.stream import AlarmRecord
-from topowatchd.transport import Outage, Transport
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from topowatchd.service.plan import claims_for, place, stream_obstacle
 from topowatchd.service.reader import Reader
 from topowatchd.service.runner import Runner
 from topowatchd.service.workload import Workload
-from topowatchd.transport.protocol import Assignment, Transport
-from topowatchd.transport.topics import find_topics, require_writable
+from topowatchd.sources.kafka.protocol import Assignment, Transport
+from topowatchd.sources.kafka.topics import find_topics, require_writable
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from topowatchd.service.keeper import Keeper
 from topowatchd.service.plan import load_blueprints
 from topowatchd.service.rejects import Rejects
 from topowatchd.service.runner import Runner
+from topowatchd.sources.kafka import Refused, Transport
 from topowatchd.stream import AlarmRecord, Stream
-from topowatchd.transport import Refused, Transport
 
 log = logging.getLogger(__name__)
 

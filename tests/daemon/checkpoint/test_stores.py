@@ -9,7 +9,7 @@ from topowatchd.checkpoint.directory import DirectoryStore
 from topowatchd.checkpoint.store import Entry
 from topowatchd.checkpoint.topic import TopicStore
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.transport import KafkaTransport, Message, Outage
+from topowatchd.sources.kafka import KafkaTransport, Message, Outage
 
 LARGE = random.Random(0).randbytes(5 << 20)
 COMPACTED_AT_ONCE = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.01"}

@@ -12,7 +12,7 @@ from topowatchd.checkpoint import save_warm_start
 from topowatchd.cli import main
 from topowatchd.config import load_config
 from topowatchd.service.plan import load_blueprints
-from topowatchd.transport import KafkaTransport
+from topowatchd.sources.kafka import KafkaTransport
 
 
 def check(*arguments):

@@ -13,7 +13,7 @@ from support.daemons import running
 from support.streams import PERIOD, START, planted, ring, snapshot
 from topowatchd.cli import main
 from topowatchd.config import load_config
-from topowatchd.transport import KafkaTransport
+from topowatchd.sources.kafka import KafkaTransport
 
 NET = ring(10)
 SIGNAL = planted(1100, 10, start=800, stop=900)

@@ -5,7 +5,7 @@ from support.daemons import read_all, running, write_config
 from support.requires import require_kafka
 from support.telemetry import Source
 from topowatchd.config import load_config
-from topowatchd.transport import MemoryBroker, MemoryTransport
+from topowatchd.sources.kafka import MemoryBroker, MemoryTransport
 
 
 class Site:

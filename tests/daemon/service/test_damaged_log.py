@@ -10,7 +10,7 @@ from kafka.record.util import calc_crc32c
 from support.daemons import read_all, running, write_config
 from support.telemetry import Source
 from topowatchd.config import load_config
-from topowatchd.transport import KafkaTransport
+from topowatchd.sources.kafka import KafkaTransport
 
 BATCH = 5
 LENGTH, CRC, SIGNED, LAST_OFFSET_DELTA, RECORDS = 8, 17, 21, 23, 61

@@ -13,7 +13,7 @@ from topowatchd.checkpoint import save_warm_start
 from topowatchd.config import load_config
 from topowatchd.errors import InputError
 from topowatchd.service.plan import load_blueprints
-from topowatchd.transport import KafkaTransport
+from topowatchd.sources.kafka import KafkaTransport
 
 
 @pytest.fixture

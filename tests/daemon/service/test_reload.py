@@ -6,8 +6,8 @@ import pytest
 
 from support.telemetry import NODES, RING, write_topology
 from topowatchd.config import load_config
+from topowatchd.sources.kafka import MemoryTransport, Outage
 from topowatchd.stream import Stream
-from topowatchd.transport import MemoryTransport, Outage
 
 
 def reload(site, service):

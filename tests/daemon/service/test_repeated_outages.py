@@ -12,10 +12,10 @@ from kafka import KafkaConsumer, KafkaProducer
 from support.broker import Broker
 from support.waiting import wait_for
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.transport import KafkaTransport, Message, Outage
-from topowatchd.transport.kafka import clients, failures
-from topowatchd.transport.kafka import transport as kafka_transport
-from topowatchd.transport.protocol import Assignment, Claim
+from topowatchd.sources.kafka import KafkaTransport, Message, Outage
+from topowatchd.sources.kafka.client import clients, failures
+from topowatchd.sources.kafka.client import transport as kafka_transport
+from topowatchd.sources.kafka.protocol import Assignment, Claim
 
 
 def clients_alive():

@@ -8,8 +8,8 @@ from topowatchd.checkpoint.streams import choose_store
 from topowatchd.config import load_config
 from topowatchd.errors import InputError
 from topowatchd.service import Service
-from topowatchd.transport import MemoryTransport
-from topowatchd.transport.placement import home_partition
+from topowatchd.sources.kafka import MemoryTransport
+from topowatchd.sources.kafka.placement import home_partition
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from topowatchd.config import load_config
 from topowatchd.errors import InputError
 from topowatchd.service import Service
 from topowatchd.service.plan import load_blueprints
-from topowatchd.transport import KafkaTransport, MemoryTransport, Outage
+from topowatchd.sources.kafka import KafkaTransport, MemoryTransport, Outage
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ from support.waiting import free_port, wait_for
 from topowatchd.config import load_config
 from topowatchd.errors import InputError
 from topowatchd.service import Service, runner
+from topowatchd.sources.kafka import KafkaTransport, MemoryTransport, Message, Outage, Refused
+from topowatchd.sources.kafka.client import clients, failures
 from topowatchd.stream import Stream
 from topowatchd.ticks import sample_ticks
-from topowatchd.transport import KafkaTransport, MemoryTransport, Message, Outage, Refused
-from topowatchd.transport.kafka import clients, failures
 
 
 def test_a_flood_of_bad_records_is_counted_in_full_but_copied_and_logged_at_a_bounded_rate(site, caplog):

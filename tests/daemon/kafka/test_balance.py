@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from topowatchd.transport.balance import Member, balance
-from topowatchd.transport.protocol import Claim
+from topowatchd.sources.kafka.balance import Member, balance
+from topowatchd.sources.kafka.protocol import Claim
 
 partitions = st.tuples(st.sampled_from("abcd"), st.integers(0, 3))
 claims = st.lists(st.builds(Claim, st.lists(partitions, min_size=1, max_size=3).map(tuple), st.integers(0, 9)))

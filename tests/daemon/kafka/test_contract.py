@@ -9,9 +9,9 @@ import pytest
 
 from support.waiting import wait_for
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.transport import Fenced, KafkaTransport, MemoryBroker, MemoryTransport, Message, Outage, Refused
-from topowatchd.transport.placement import home_partition
-from topowatchd.transport.protocol import Assignment, Claim
+from topowatchd.sources.kafka import Fenced, KafkaTransport, MemoryBroker, MemoryTransport, Message, Outage, Refused
+from topowatchd.sources.kafka.placement import home_partition
+from topowatchd.sources.kafka.protocol import Assignment, Claim
 
 
 @pytest.fixture(params=["memory", "kafka"])

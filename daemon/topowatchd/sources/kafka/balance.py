@@ -6,7 +6,7 @@ import networkx as nx
 from msgspec import Struct
 
 from topowatchd.formats.records import Partition
-from topowatchd.transport.protocol import Claim
+from topowatchd.sources.kafka.protocol import Claim
 
 
 class Member(Struct):

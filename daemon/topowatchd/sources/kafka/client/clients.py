@@ -11,9 +11,9 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.net.compat import KafkaNetClient
 
 from topowatchd.config.kafka import KafkaConfig, Tls
-from topowatchd.transport.kafka.damage import read_past_damage
-from topowatchd.transport.kafka.failures import within
-from topowatchd.transport.protocol import Refused
+from topowatchd.sources.kafka.client.damage import read_past_damage
+from topowatchd.sources.kafka.client.failures import within
+from topowatchd.sources.kafka.protocol import Refused
 
 Client = TypeVar("Client")
 

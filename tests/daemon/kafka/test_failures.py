@@ -3,8 +3,8 @@ import logging
 import pytest
 from kafka import errors
 
-from topowatchd.transport import Outage
-from topowatchd.transport.kafka.failures import take_over_client_log, translated
+from topowatchd.sources.kafka import Outage
+from topowatchd.sources.kafka.client.failures import take_over_client_log, translated
 
 HUNG_UP = "Connection lost: KafkaConnectionError: socket disconnected"
 TIMED_OUT = "Connection lost: [Error 7] RequestTimedOutError: Request timed out after 240 ms"

@@ -11,7 +11,7 @@ from typing import TypeVar
 from kafka import errors
 
 from topowatchd.errors import InputError
-from topowatchd.transport.protocol import Fenced, Outage, Refused
+from topowatchd.sources.kafka.protocol import Fenced, Outage, Refused
 
 Result = TypeVar("Result")
 

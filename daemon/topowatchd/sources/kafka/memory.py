@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from topowatchd.formats.records import Partition, Record
-from topowatchd.transport.balance import Member, balance, left_unrun
-from topowatchd.transport.placement import home_partition
-from topowatchd.transport.protocol import Assignment, Claim, Fenced, Fetched, Message, Outage, Send, Topic
+from topowatchd.sources.kafka.balance import Member, balance, left_unrun
+from topowatchd.sources.kafka.placement import home_partition
+from topowatchd.sources.kafka.protocol import Assignment, Claim, Fenced, Fetched, Message, Outage, Send, Topic
 
 _POLL_RECORDS = 1000
 

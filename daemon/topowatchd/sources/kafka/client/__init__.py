@@ -1,5 +1,5 @@
 """The transport on Apache Kafka, through kafka-python."""
 
-from topowatchd.transport.kafka.transport import KafkaTransport
+from topowatchd.sources.kafka.client.transport import KafkaTransport
 
 __all__ = ["KafkaTransport"]

@@ -22,7 +22,7 @@ from support.requires import require, require_kafka
 from support.telemetry import Source
 from support.waiting import wait_for
 from topowatchd.config import load_config
-from topowatchd.transport import KafkaTransport, Message, Outage, Refused
+from topowatchd.sources.kafka import KafkaTransport, Message, Outage, Refused
 
 PASSWORD = "correct-horse-battery"
 KEY_PASSWORD = "staple-of-the-key"

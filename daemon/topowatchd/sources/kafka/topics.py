@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Mapping
 
 from topowatchd.config import Config
-from topowatchd.transport.protocol import Refused, Topic, Transport
+from topowatchd.sources.kafka.protocol import Refused, Topic, Transport
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata
 
 from topowatchd.config.kafka import KafkaConfig
 from topowatchd.formats.records import Partition
-from topowatchd.transport.balance import Member, balance, left_unrun
-from topowatchd.transport.kafka.clients import REQUEST_SECONDS, Clients
-from topowatchd.transport.kafka.failures import in_background
-from topowatchd.transport.protocol import Assignment, Claim, Fetched
+from topowatchd.sources.kafka.balance import Member, balance, left_unrun
+from topowatchd.sources.kafka.client.clients import REQUEST_SECONDS, Clients
+from topowatchd.sources.kafka.client.failures import in_background
+from topowatchd.sources.kafka.protocol import Assignment, Claim, Fetched
 
 _POLL_RECORDS = 10_000
 
