@@ -11,7 +11,8 @@ from topowatchd.formats.records import REASONS
 from topowatchd.service.view import OwnedStream, Page, ServiceView
 from topowatchd.simulation import backbone
 from topowatchd.stream.alarm_record import AlarmRecord
-from topowatchd.stream.view import AlarmView, EvidencePoint, Signals, StreamView
+from topowatchd.stream.signals import Series, Signals
+from topowatchd.stream.view import AlarmView, EvidencePoint, StreamView
 from topowatchd.text.times import format_time
 from topowatchd.topology.model import Topology
 
@@ -58,7 +59,7 @@ def alarm_view(nodes, id="a1", *, detector="path", stream="core", fired_at=FIRED
         summary=f"{', '.join(nodes)} move together",
     )
     values = np.random.default_rng(0).standard_normal((60, len(nodes[:12])), np.float32)
-    signals = Signals(tuple(nodes[:12]), fired_at + 10.0 * np.arange(-50, 10), values)
+    signals = Signals(tuple(map(Series, nodes[:12])), fired_at + 10.0 * np.arange(-50, 10), values)
     if not resolved:
         return AlarmView(firing, fired_at, signals)
     ended = msgspec.structs.replace(firing, state="resolved", ending="recovered", time=format_time(fired_at + 60))

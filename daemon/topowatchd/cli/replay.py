@@ -89,7 +89,8 @@ def replay(
     if report:
         from topowatchd.web.report import write_report
 
-        write_report(report, stream.view())
+        notes, coarse = (*topology.notes, *recording.notes), recording.coarse_devices()
+        write_report(report, stream.view(), source=str(signal), notes=notes, coarse_devices=coarse, records=alarms)
         click.echo(f"Wrote {report}", err=True)
     if config and checkpoint:
         from topowatchd.checkpoint import save_warm_start

@@ -7,6 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from topowatchd.stream import AlarmRecord, StreamView
+from topowatchd.stream.backtest import assess
 from topowatchd.text.times import format_duration, parse_time
 
 
@@ -30,39 +31,9 @@ def alarm_table(alarms: Sequence[AlarmRecord]) -> Table:
 
 
 def summarise(view: StreamView, alarms: Sequence[AlarmRecord]) -> Iterator[str]:
-    ticks, status, graph = view.snapshots, view.status, view.topology.graph
-    yield (
-        f"Replayed {ticks:,} ticks of {format_duration(view.period)} ({format_duration(ticks * view.period)}) "
-        f"on {len(graph):,} nodes and {graph.number_of_edges():,} links."
-    )
-    if refused := [f"{count:,} {reason}" for reason, count in view.rejected.items() if count]:
-        yield f"Rows left out: {', '.join(refused)}."
-    learning = [name for name, it in status.detectors.items() if it.sight == "learning"]
-    if not alarms and len(learning) == len(status.detectors):
-        yield f"The recording is too short for warm-up, so nothing was tested: {status.reason}."
-        return
-    if learning:
-        names = " and ".join(learning)
-        yield f"The recording is too short for {names}, whose warm-up takes up to {status.warm_up_ticks:,} ticks."
-    elif ticks < 2 * status.warm_up_ticks:
-        yield f"The recording is short: some detectors' warm-up takes up to {status.warm_up_ticks:,} ticks."
-    for name, readiness in status.detectors.items():
-        if readiness.sight == "blind":
-            yield f"At its end the {name} detector was blind: {readiness.reason}."
-    yield (
-        f"Alarms raised: {sum(view.alarms_raised.values()):,}. The budget, one false alarm in "
-        f"{format_duration(view.budget_ticks * view.period)} ({view.budget_ticks:,} ticks), "
-        f"allows {ticks / view.budget_ticks:,.1f}."
-    )
-    seconds = _seconds_in_alarm(alarms, (view.last_time or 0) + view.period)
-    yield f"Time in alarm: {min(seconds / (max(ticks, 1) * view.period), 1):.1%} ({format_duration(seconds)})."
-
-
-def _seconds_in_alarm(alarms: Sequence[AlarmRecord], end: float) -> float:
-    """While at least one alarm was open."""
-    total, open_alarms = 0.0, 0
-    times = [parse_time(alarm.time) for alarm in alarms]
-    for alarm, time, following in zip(alarms, times, [*times[1:], end], strict=False):
-        open_alarms += 1 if alarm.state == "firing" else -1
-        total += following - time if open_alarms else 0
-    return total
+    backtest = assess(view, alarms)
+    yield backtest.extent
+    yield from backtest.caveats
+    if backtest.tested:
+        yield backtest.against_budget
+        yield backtest.time_in_alarm

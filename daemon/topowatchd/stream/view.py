@@ -3,23 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import NDArray
-
 from topowatch.alarm import Reading, Status
 from topowatchd.config.stream import MuteConfig
 from topowatchd.stream.alarm_record import AlarmRecord
+from topowatchd.stream.recent import Recent
+from topowatchd.stream.signals import Signals
 from topowatchd.topology.model import Topology
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Signals:
-    """The values of an alarm's first nodes, from some time before it fired."""
-
-    nodes: tuple[str, ...]
-    times: NDArray[np.float64]
-    values: NDArray[np.float32]
-    """A row for each time and a column for each node. NaN is missing."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,6 +16,7 @@ class AlarmView:
     firing: AlarmRecord
     fired_at: float
     signals: Signals
+    """From some time before it began."""
     resolved: AlarmRecord | None = None
     resolved_at: float | None = None
 
@@ -70,8 +60,8 @@ class StreamView:
     """Cabled ports that have had no value of late, on routers whose other ports have."""
     mutes: tuple[MuteConfig, ...] = ()
     unit: str = ""
-    recent: Signals | None = None
-    """The latest values of every node."""
+    recent: Recent = field(default_factory=Recent)
+    """The latest values of every node and port."""
     start: float = 0.0
     """The time of the monitor's row 0, from which the status counts."""
     forwarding: bool = False

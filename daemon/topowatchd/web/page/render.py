@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import heapq
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from topowatchd.service.view import ServiceView
+from topowatchd.stream.backtest import Backtest
 from topowatchd.stream.view import StreamView
 from topowatchd.text.times import format_duration
 from topowatchd.web import wording
@@ -84,11 +85,14 @@ def status_page(service: ServiceView, now: float, query: Mapping[str, str]) -> s
     )
 
 
-def report_page(stream: StreamView) -> str:
+def report_page(stream: StreamView, backtest: Backtest, source: str, notes: Sequence[str]) -> str:
     alarms = sorted(views.alarms_of(stream), key=lambda alarm: alarm.fired_at)
     strongest = heapq.nlargest(MAX_PICTURED, alarms, key=lambda alarm: alarm.firing.evidence - alarm.firing.threshold)
     return _templates.get_template("report.html").render(
         stream=stream,
+        backtest=backtest,
+        source=source or stream.name,
+        notes=notes,
         condition=learned_condition(stream),
         alarms=alarms,
         pictured=set(strongest),
