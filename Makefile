@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-paths bench-subgraph demo test lint broker generate check-installs faults memory
+.PHONY: telegraf bench bench-paths bench-subgraph demo test lint broker generate check-installs faults memory
 
 demo: .venv/.installed
 	$(BIN)/topowatch demo
@@ -11,6 +11,12 @@ test: .venv/.installed
 
 broker: .venv/.installed
 	@PYTHONPATH=tests $(BIN)/python -m support.broker
+
+# For the tests, with only the plugins that the manual uses. Needs Go, and about four minutes.
+telegraf: $(BIN)/telegraf
+$(BIN)/telegraf:
+	GOBIN=$(abspath $(BIN)) CGO_ENABLED=0 go install -tags custom,inputs.snmp,outputs.kafka,serializers.json,serializers.influx \
+		github.com/influxdata/telegraf/cmd/telegraf@v1.37.2
 
 check-installs: .venv/.installed
 	$(BIN)/pytest tests/install/check_installs.py

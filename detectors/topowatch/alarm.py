@@ -95,7 +95,7 @@ class Status:
     """Empty when ready."""
     learned_ticks: int
     missing_share: float
-    """The share of nodes, of those that are not muted, for which no value came in the last few ticks."""
+    """The share of values that did not come in the last few ticks, on nodes that are not muted."""
     readings: Mapping[str, Reading]
     """One for each detector, by name."""
     warm_up_ticks: int = 0

@@ -95,7 +95,7 @@ def _missing_share(frame: Frame, mutes: Mutes) -> float:
     ticks = min(frame.tick, BLOCK)
     if not ticks:
         return 1.0
-    missing = np.asarray(np.isnan(frame.recent(slice(None), ticks)).all(axis=0))
+    missing = np.asarray(np.isnan(frame.recent(slice(None), ticks)).mean(axis=0))
     if mutes:
         missing = missing[~mutes.muted(frame.tick - ticks, frame.tick)]
-    return float(np.count_nonzero(missing) / max(missing.size, 1))
+    return float(missing.sum() / max(missing.size, 1))

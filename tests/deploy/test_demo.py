@@ -6,6 +6,7 @@ import signal
 import subprocess
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 import yaml
 
@@ -13,14 +14,16 @@ from support.daemons import TOPOWATCH
 from support.prometheus import DEPLOY, get, prometheus
 from support.requires import require
 from support.waiting import free_port, wait_for
-from topowatchd.demo.script import OPENING
+from topowatchd.demo.script import ACTS
+from topowatchd.stream import AlarmRecord
 
-VARIABLES = {"$stream": "backbone", "$detector": "path", "$__rate_interval": "1m"}
+OPENING = [planted for act in ACTS for planted in act.opening]
+VARIABLES = {"$stream": "sites", "$detector": "path", "$__rate_interval": "1m"}
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """Yields once the demo has said what became of its first two incidents."""
+    """Yields once the demo has said what became of its opening."""
     directory, listen = tmp_path_factory.mktemp("demo"), f"127.0.0.1:{free_port()}"
     command = [*TOPOWATCH, "demo", "--listen", listen]
     with (
@@ -47,17 +50,16 @@ def returns_data(demo, query):
     return wait_for(lambda: demo.prometheus.query(query), query, 60)
 
 
-def test_the_demo_finds_both_incidents_with_default_settings(demo):
+def test_the_demo_finds_what_it_plants_with_default_settings(demo):
     assert demo.url in demo.said
 
     def is_served(incident):
-        alarms = json.loads(get(demo.url + "api/alarms")[1])
-        return any(alarm["detector"] == incident.detector and incident.is_placed_by(alarm["nodes"]) for alarm in alarms)
+        alarms = msgspec.json.decode(get(demo.url + "api/alarms")[1], type=list[AlarmRecord])
+        return any(map(incident.is_found_by, alarms))
 
-    for incident in OPENING:
-        assert re.search(f"planted +{incident.describe()}", demo.said)
-        assert re.search(f"found +{incident.detector} alarm", demo.said), demo.said
-    wait_for(lambda: all(map(is_served, OPENING)), "both alarms to be served")
+    assert re.findall("planted +(.*)", demo.said)[: len(OPENING)] == [incident.describe() for incident in OPENING]
+    assert not re.search("  (missed|unplanned) ", demo.said), demo.said
+    wait_for(lambda: all(map(is_served, OPENING)), "the alarms to be served")
 
 
 def test_every_query_of_the_dashboard_returns_data(demo):
@@ -86,8 +88,8 @@ def test_every_query_of_grafanas_rules_returns_data(demo):
 
 
 def test_only_the_detectors_alerts_are_raised(demo):
-    detectors = "TopowatchPathAlarm|TopowatchSubgraphAlarm"
-    returns_data(demo, f'count(count by (alertname) (ALERTS{{alertname=~"{detectors}"}})) == 2')
+    detectors = "Topowatch(CircuitDown|Loss|Surge|PathAlarm|SubgraphAlarm)"
+    returns_data(demo, f'count(count by (alertname) (ALERTS{{alertname=~"{detectors}"}})) == 5')
     wait_for(lambda: not demo.prometheus.query(f'ALERTS{{alertname!~"{detectors}"}}'), "no other alert", 60)
 
 

@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime
 
 import numpy as np
+from google.protobuf import json_format
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from support.streams import PERIOD, START
 
@@ -48,6 +50,15 @@ def otlp(device, port, time, value, temporality=2, since=START - 3600):
     return json.dumps({"resourceMetrics": [group]})
 
 
+def otlp_proto(device, port, time, value, **more):
+    signed = (value + 2**63) % 2**64 - 2**63
+    return json_format.Parse(otlp(device, port, time, signed, **more), MetricsData()).SerializeToString()
+
+
+def flat_json(device, port, time, value):
+    return json.dumps({"ts": time, "router": device, "port": port, "out": value, "in": 7, "poll": f"#{time}"})
+
+
 # For each format: its writer, the metric, and the templates for the device and its interface.
 FORMATS = {
     "telegraf-json": (telegraf_json, "out", "{source}", "{ifName}"),
@@ -55,17 +66,20 @@ FORMATS = {
     "gnmic": (gnmic, "/interface/statistics/out-octets", "{source|host}", "{interface_name}"),
     "prometheus-kafka-adapter": (prometheus, "out_total", "{instance|short}", "{ifName}"),
     "otlp-json": (otlp, "out", "{host.name}", "{port}"),
+    "otlp-proto": (otlp_proto, "out", "{host.name}", "{port}"),
+    "json": (flat_json, "out", "{router}", "{port}"),
 }
 
 
 def settings(format="telegraf-json", on_links=False):
     _, metric, device, interface = FORMATS[format]
     names = {"signal_on": "links", "device": device, "interface": interface} if on_links else {"node": device}
-    return {"format": format, "metric": metric, **names, **({} if format == "otlp-json" else {"kind": "counter"})}
+    return {"format": format, "metric": metric, **names, **({} if "otlp" in format else {"kind": "counter"})}
 
 
 def sample(device, tick, value, port="e0", format="telegraf-json"):
-    return FORMATS[format][0](device, port, START + tick * PERIOD, value).encode()
+    record = FORMATS[format][0](device, port, START + tick * PERIOD, value)
+    return record if isinstance(record, bytes) else record.encode()
 
 
 def counter_records(rates, names, format="telegraf-json", first=2**62, bits=64):

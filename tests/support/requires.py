@@ -2,15 +2,17 @@
 
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
 
-def require(program, package):
-    """Return the path of `program`, which comes in the Debian package `package`."""
-    path = shutil.which(program)
+def require(program, package="", how=""):
+    """Return the path of `program`, which comes in the Debian package `package`, or else by `how`."""
+    path = shutil.which(program) or shutil.which(program, path=Path(sys.executable).parent)
     if path is None:
-        message = f"{program} is missing: apt-get install {package}"
+        message = f"{program} is missing: {how or 'apt-get install ' + package}"
         if os.environ.get("CI") == "true":
             pytest.fail(message)
         pytest.skip(message)

@@ -3,6 +3,7 @@
 import json
 import pickle
 import tracemalloc
+from collections.abc import Collection
 from math import floor, inf, isfinite, isnan
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +15,16 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Column, Table
 
+from topowatch.graph.cabling import ROLES, Cabling
 from topowatch.options import describe
 from topowatch.search.options import LONGEST_PATH
 from topowatchd.cli.replay_summary import printable
+from topowatchd.cli.table_options import columns_option
 from topowatchd.config import load_config
 from topowatchd.config.stream import Duration, Span, StreamConfig, choose_stream
 from topowatchd.errors import InputError
 from topowatchd.stream import Stream
+from topowatchd.stream.abilities import abilities
 from topowatchd.text.times import format_duration, parse_duration
 from topowatchd.topology import Topology, load_topology
 
@@ -42,6 +46,7 @@ class _Memory(NamedTuple):
 
 @click.command()
 @click.option("--topology", metavar="FILE", type=_FILE, help="The graph to plan for.")
+@columns_option
 @click.option("--period", metavar="DURATION", type=parse_duration, help="The time from one tick to the next.")
 @click.option("--false-alarm-every", metavar="2000|7d", type=Span, help="In ticks or as a duration.  [default: 7d]")
 @click.option("--config", "config_file", metavar="CONFIG", type=_FILE, help="Plan for a configured stream.")
@@ -62,7 +67,7 @@ def plan(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Show how soon a path of correlations is found, what no test can find, and the memory that it takes.
+    """Show what a stream can diagnose, how soon it finds a path of correlations, and the memory that it takes.
 
     Give --topology and --period, or --config; other options then override the stream's settings.
     """
@@ -87,6 +92,11 @@ def plan(
     click.echo(f"Budget: one false alarm in {budget}. Baseline: {stream.baseline}.")
     for line in (*topology.notes, *describe(graph, stream.detectors)):
         click.echo(f"  {printable(line)}")
+    click.echo(f"\n{'With the roles under `metric`' if stream.metric else 'With all that it can take'}, the stream")
+    for line in abilities(_roles(stream), topology):
+        click.echo(f"  {line}")
+    if topology.circuits and not stream.metric:
+        click.echo("  `check --sample` and `replay` say which of out, in, errors, discards and speed the data has.")
     click.echo("\nMedian delay to an alarm, by the nodes on the path and the correlation of neighbours on it:")
     # No figure is cut short to fit a narrow terminal.
     Console(width=20 * (len(columns) + 2)).print(_table(period, columns, rows))
@@ -113,6 +123,11 @@ def _stream(config_file: Path | None, name: str | None, settings: dict[str, Any]
     return StreamConfig(topic="plan", **settings)
 
 
+def _roles(stream: StreamConfig) -> Collection[str]:
+    main = "out" if stream.counted_by == "sender" else "in"
+    return {role or main for role in stream.spellings} or ROLES
+
+
 def _measure(stream: StreamConfig, topology: Topology) -> _Memory:
     """Build all that the daemon keeps for a stream, and count the bytes that this allocates."""
     from topowatch import Monitor
@@ -122,7 +137,7 @@ def _measure(stream: StreamConfig, topology: Topology) -> _Memory:
     try:
         _alive = Stream("plan", stream, pickle.loads(packed))
         monitor = Monitor(
-            topology.graph,
+            Cabling(topology.cables) if topology.circuits else topology.graph,
             stream.budget_ticks,
             detectors=stream.detectors,
             baseline=stream.baseline,

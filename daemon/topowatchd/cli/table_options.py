@@ -1,4 +1,4 @@
-"""The options of every command that reads a recording."""
+"""The options of every command that reads a recording or a table of links."""
 
 import functools
 from collections.abc import Callable
@@ -16,6 +16,14 @@ def _zone(name: str) -> ZoneInfo:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f"{name!r} is not a time zone; write it like Europe/Amsterdam") from None
+
+
+columns_option = click.option(
+    "--columns",
+    metavar="A,B",
+    callback=lambda _context, _option, text: tuple(text.split(",")) if text else (),
+    help="The topology's columns: source and target, or device, interface, peer and the peer's interface.",
+)
 
 
 def table_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -16,13 +16,15 @@ from topowatchd.formats.collectors.template import Template
 from topowatchd.formats.vocabulary import roles_of
 from topowatchd.text.times import format_duration, format_time, parse_duration, parse_time
 
-Format = Literal["snapshot", "telegraf-json", "telegraf-line", "gnmic", "prometheus-kafka-adapter", "otlp-json"]
+Format = Literal[
+    "snapshot", "telegraf-json", "telegraf-line", "gnmic", "prometheus-kafka-adapter", "otlp-json", "otlp-proto", "json"
+]
 Names = str | tuple[str, ...]
 
 DEFAULT_BUDGET_SECONDS = 7 * 86_400
 DEFAULT_BUDGET_LEAST_TICKS = 2000
 DEFAULT_LATENESS_SECONDS = 30.0
-_COLLECTOR_KEYS = ("metric", "measurement", "kind", "where", "node", "device", "interface", "rename")
+_COLLECTOR_KEYS = ("metric", "measurement", "kind", "where", "node", "device", "interface", "rename", "fields")
 
 
 class Duration(float):
@@ -118,6 +120,21 @@ class Roles(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("`metric` needs `out` or `in` among its roles")
 
 
+class Fields(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a flat JSON record's fields are called. Without `metric` and `value`, each other field is a metric."""
+
+    time: str = ""
+    metric: str = ""
+    value: str = ""
+    tags: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.metric) != bool(self.value):
+            raise ValueError(
+                "give both `metric` and `value`, or neither: a field is then picked by the stream's `metric`"
+            )
+
+
 def _listed(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
@@ -139,6 +156,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     signal_on: Literal["nodes", "links"] = "nodes"
     counted_by: Literal["sender", "receiver"] = "sender"
     name_from: Literal["id", "label"] | None = None
+    columns: tuple[Name, ...] = ()
 
     format: Format = "snapshot"
     metric: Names | Roles | None = None
@@ -149,6 +167,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     device: Template | None = None
     interface: Template | None = None
     rename: dict[Name, Name] = {}
+    fields: Fields | None = None
     forward_to: str | None = None
 
     def __post_init__(self) -> None:
@@ -164,6 +183,10 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError("`new_normal_after` must be at least one period")
         if any(mute.every is not None and mute.every < self.period for mute in self.mute):
             raise ValueError("a mute's `every` must be at least one period")
+        if len(self.columns) not in (0, 2, 4):
+            raise ValueError(
+                "`columns` takes the titles of source and target, or of device, interface, peer and its port"
+            )
         if self.forward_to in self.topics:
             raise ValueError("`forward_to` must not be a topic that the stream reads")
         if self.format != "snapshot":
@@ -179,13 +202,13 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError("`metric` is empty")
         # OTLP says of each metric whether it is a counter, and so do the usual names.
         usual = self.signal_on == "links" and all(roles_of(it) for names in self.spellings.values() for it in names)
-        if self.format != "otlp-json" and not usual:
+        if not self.format.startswith("otlp") and not usual:
             needed.append("kind")
         if missing := [key for key in needed if getattr(self, key) is None]:
             raise ValueError(f"format {self.format} with signal_on: {self.signal_on} needs `{'`, `'.join(missing)}`")
         unused = ["node" if self.signal_on == "links" else "interface"]
-        if self.format in ("prometheus-kafka-adapter", "otlp-json"):
-            unused.append("measurement")
+        unused += [] if self.format.startswith(("telegraf", "gnmic")) else ["measurement"]
+        unused += [] if self.format == "json" else ["fields"]
         if stray := [key for key in unused if getattr(self, key) is not None]:
             raise ValueError(f"`{stray[0]}` has no meaning for format {self.format} with signal_on: {self.signal_on}")
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 
-from topowatchd.simulation import Incident
+from topowatchd.demo.script import Planted
 from topowatchd.stream import AlarmRecord
 from topowatchd.text.times import parse_time
 
@@ -15,13 +15,13 @@ class Narrator:
     """`say` takes a verdict and a sentence. `advance` and `hear` may be called from different threads."""
 
     def __init__(
-        self, incidents: Iterator[Incident], start: float, period: float, say: Callable[[str, str], None]
+        self, incidents: Iterator[Planted], start: float, period: float, say: Callable[[str, str], None]
     ) -> None:
-        self.verdicts: dict[Incident, bool] = {}
+        self.verdicts: dict[Planted, bool] = {}
         """Whether each incident was found, once that is known."""
         self._incidents, self._start, self._period, self._say = incidents, start, period, say
         self._next = next(incidents, None)
-        self._current: list[Incident] = []
+        self._current: list[Planted] = []
         self._lock = threading.Lock()
 
     def advance(self, sent: int, tested: int) -> None:
@@ -39,15 +39,14 @@ class Narrator:
     def hear(self, alarm: AlarmRecord) -> None:
         with self._lock:
             if alarm.state == "resolved":
-                self._say("ended", f"{alarm.detector} alarm on {', '.join(alarm.nodes)}: {alarm.ending}")
+                self._say("ended", f"{alarm.kind} at {', '.join(alarm.at)}: {alarm.ending}")
                 return
             tick = round((parse_time(alarm.time) - self._start) / self._period)
             begun = [incident for incident in self._current if incident.start <= tick]
             for incident in begun:
-                is_new = incident not in self.verdicts
-                if is_new and alarm.detector == incident.detector and incident.is_placed_by(alarm.nodes):
+                if incident not in self.verdicts and incident.is_found_by(alarm):
                     self.verdicts[incident] = True
-                    self._say("found", f"{alarm.detector} alarm after {tick - incident.start} ticks: {alarm.summary}")
+                    self._say("found", f"in tick {tick - incident.start + 1}: {alarm.summary}")
                     return
-            nearby = any(set(incident.nodes) & set(alarm.nodes) for incident in begun)
-            self._say("also" if nearby else "unplanned", f"{alarm.detector} alarm: {alarm.summary}")
+            nearby = any(set(incident.at) & set(alarm.at) for incident in begun)
+            self._say("also" if nearby else "unplanned", alarm.summary)

@@ -8,23 +8,29 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from topowatch import Monitor
 from topowatchd.config import Config, parse_config
-from topowatchd.demo import script
 from topowatchd.demo.narrator import Narrator
-from topowatchd.formats.snapshots import encode_snapshot
+from topowatchd.demo.script import ACTS, BACKBONE, CABLES, SITES, Act
 from topowatchd.service import Service
-from topowatchd.simulation import BACKBONE_FILE, backbone
-from topowatchd.sources.kafka import KafkaTransport, MemoryTransport, Message, Transport
-from topowatchd.stream import AlarmRecord
+from topowatchd.simulation import BACKBONE_FILE
+from topowatchd.simulation.files import write_cables
+from topowatchd.sources.kafka import KafkaTransport, MemoryTransport, Message, Record, Transport
+from topowatchd.stream import AlarmRecord, Batch, Stream
 from topowatchd.topology import load_topology
 
 # Names of its own, so that a demo on a real cluster raises no alarm among real ones.
-TOPIC, ALARM_TOPIC = "topowatch-demo.telemetry", "topowatch-demo.alarms"
+TOPICS = {act.stream: f"topowatch-demo.{act.stream}" for act in ACTS}
+ALARM_TOPIC = "topowatch-demo.alarms"
+_PAUSE = min(act.period for act in ACTS)
 
 
 def demo_config(listen: str, brokers: str | None, directory: Path) -> Config:
     """Every option of the statistics is left at its default."""
+    write_cables(directory / "cables.csv", CABLES)
+    own: dict[Act, dict[str, object]] = {
+        BACKBONE: {"topology": "cables.csv", "signal_on": "links", "format": "telegraf-line", "lateness": 0},
+        SITES: {"topology": BACKBONE_FILE},
+    }
     settings = {
         "kafka": {
             "brokers": brokers or "in-memory",
@@ -35,14 +41,19 @@ def demo_config(listen: str, brokers: str | None, directory: Path) -> Config:
         "listen": listen,
         "state": {"directory": "state"},
         "backfill": 0,  # Not what an earlier demo left on the topic.
-        "streams": {script.STREAM: {"topic": TOPIC, "topology": BACKBONE_FILE, "period": script.PERIOD}},
+        "streams": {act.stream: {"topic": TOPICS[act.stream], "period": act.period, **own[act]} for act in ACTS},
     }
     return parse_config(settings, directory)
 
 
-def load_detectors() -> None:
-    """Compile them now, if need be, so that the clock of the live feed does not run meanwhile."""
-    Monitor(backbone(), period=script.PERIOD).update(script.simulator().take(script.OPENING[-1].stop))
+def load_detectors(config: Config) -> None:
+    """Compile them in a rehearsal, if need be, so that the clock of the live feed does not run meanwhile."""
+    for act in ACTS:
+        settings, partition = config.streams[act.stream], (TOPICS[act.stream], 0)
+        stream = Stream(act.stream, settings, load_topology(settings))
+        stream.assign([partition])
+        values = act.feed()(0, act.opening[-1].start + 100)
+        stream.feed(Batch(partition, [Record(*partition, at, None, value, 0) for at, value in enumerate(values)]))
 
 
 class Stage:
@@ -51,13 +62,12 @@ class Stage:
         reader: Transport = memory if in_memory else KafkaTransport(config.kafka)
         self._writer: Transport = MemoryTransport(memory.broker) if in_memory else KafkaTransport(config.kafka)
         self.service = Service(config, reader, on_alarm=self._hear)
-        self._topology = load_topology(config.streams[script.STREAM])
         self._say, self._once = say, once
-        self._narrator: Narrator | None = None
+        self._narrators: dict[str, Narrator] = {}
         self._over = threading.Event()
 
     def run(self) -> None:
-        """Blocks until the service is stopped or, with `once`, both opening incidents have a verdict."""
+        """Blocks until the service is stopped or, with `once`, all of the opening has a verdict."""
         with ThreadPoolExecutor(1) as feeder, closing(self._writer):
             feeding = feeder.submit(self._feed)
             feeding.add_done_callback(lambda _: self.service.stop())
@@ -67,32 +77,34 @@ class Stage:
                 self._over.set()
             feeding.result()
 
+    def _verdicts(self) -> list[bool | None]:
+        verdicts = {it: found for narrator in self._narrators.values() for it, found in narrator.verdicts.items()}
+        return [verdicts.get(planted) for act in ACTS for planted in act.opening]
+
     @property
     def found_the_opening(self) -> bool:
-        return self._narrator is not None and all(map(self._narrator.verdicts.get, script.OPENING))
+        return all(self._verdicts())
 
     def _hear(self, alarm: AlarmRecord) -> None:
-        if self._narrator is not None:
-            self._narrator.hear(alarm)
+        if narrator := self._narrators.get(alarm.stream):
+            narrator.hear(alarm)
 
     def _feed(self) -> None:
-        while script.STREAM not in self.service.view().streams:
-            if self._over.wait(script.PERIOD):
+        while TOPICS.keys() - self.service.view().streams.keys():
+            if self._over.wait(_PAUSE):
                 return
-        start = int(time.time()) - script.HISTORY * script.PERIOD
-        self._narrator = narrator = Narrator(script.incidents(), start, script.PERIOD, self._say)
-        simulator = script.simulator()
-        while not (self._once and narrator.verdicts.keys() >= set(script.OPENING)):
-            first = simulator.tick
-            due = int((time.time() - start) / script.PERIOD) - first
-            rows = simulator.take(min(max(due, 0), script.HISTORY))
-            narrator.advance(simulator.tick, self._tested())
-            times = (start + tick * script.PERIOD for tick in range(first, simulator.tick))
-            records = (encode_snapshot(self._topology, *snapshot) for snapshot in zip(times, rows, strict=True))
-            self._writer.send([Message(TOPIC, script.STREAM.encode(), record) for record in records])
-            if self._over.wait(script.PERIOD):
-                return
+        now = int(time.time())
+        starts = {act: now - act.history * act.period for act in ACTS}
+        self._narrators = {act.stream: Narrator(act.planted(), starts[act], act.period, self._say) for act in ACTS}
+        feeds, sent = {act: act.feed() for act in ACTS}, dict.fromkeys(ACTS, 0)
+        while not (self._once and None not in self._verdicts()) and not self._over.wait(_PAUSE):
+            for act in ACTS:
+                if (due := min(int((time.time() - starts[act]) / act.period) - sent[act], act.history)) > 0:
+                    sent[act] += due
+                    self._narrators[act.stream].advance(sent[act], self._tested(act.stream))
+                    records = feeds[act](starts[act], due)
+                    self._writer.send([Message(TOPICS[act.stream], act.stream.encode(), it) for it in records])
 
-    def _tested(self) -> int:
-        owned = self.service.view().streams.get(script.STREAM)
+    def _tested(self, stream: str) -> int:
+        owned = self.service.view().streams.get(stream)
         return owned.stream.snapshots if owned and owned.stream else 0

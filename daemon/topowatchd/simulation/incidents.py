@@ -30,6 +30,10 @@ class Incident:
     """Between neighbours on a path."""
 
     @property
+    def at(self) -> tuple[str, ...]:
+        return self.nodes
+
+    @property
     def detector(self) -> str:
         """The detector that is meant to find this."""
         return "path" if self.kind == "path" else "subgraph"

@@ -8,7 +8,7 @@ import numpy as np
 
 from topowatchd.config.stream import StreamConfig
 from topowatchd.formats.collectors.mapping import Mapping, Placement
-from topowatchd.formats.collectors.points import DECODERS, decoder_for, read_points
+from topowatchd.formats.collectors.points import decoder_for, read_points
 from topowatchd.formats.collectors.selection import Everything
 from topowatchd.formats.records import BadRecord, Records, Rejection
 from topowatchd.formats.samples import Samples
@@ -90,7 +90,7 @@ class _Sample:
         self._check_refresh(samples, list(mapping.devices))
 
     def _list_metrics(self, records: Records, wanted: list[str]) -> None:
-        offered = read_points(DECODERS[self._config.format](Everything()), records).series
+        offered = read_points(decoder_for(self._config, Everything()), records).series
         metrics = sorted({metric for _, metric, _ in offered})
         if metrics:
             self._lines.append(f"metrics in the sample: {list_names(metrics, limit=_METRICS)}")

@@ -10,11 +10,10 @@ from topowatchd.state import State
 from topowatchd.ticks.grid import MEMORY
 
 POLLED_TOO_FAST = "is polled faster than it refreshes its counters"
-_COLUMNS = {"last": 5, "rates": 7, "heard": 2}
+_COLUMNS = {"last": 5, "rates": 8, "heard": 2}
 """What is kept for each series, by `counters`, `retiming` and `sums`."""
-_CLOCK_COLUMNS = 11
+_CLOCK_COLUMNS = 15
 _NEVER = -1e18
-_OFTEN_STALE = 0.1
 _NO_RESTS = np.empty(0)
 
 
@@ -118,12 +117,12 @@ class SeriesTable:
         """The devices whose counters cannot keep up with the polling, each with how that shows."""
         if not len(self._readers):
             return {}
-        from topowatchd.ticks.retiming import ACTIVE, SEEN, STALE
+        from topowatchd.ticks.retiming import ACTIVE, OFTEN_STALE, SEEN, STALE
 
         clocks, found = self._clocks, {}
-        coarse = (clocks[:, SEEN] >= now - MEMORY) & ((clocks[:, STALE] > _OFTEN_STALE) | (clocks[:, ACTIVE] > 0))
+        coarse = (clocks[:, SEEN] >= now - MEMORY) & ((clocks[:, STALE] > OFTEN_STALE) | (clocks[:, ACTIVE] > 0))
         for reader in np.flatnonzero(coarse).tolist():
-            stale = clocks[reader, STALE] > _OFTEN_STALE
+            stale = clocks[reader, STALE] > OFTEN_STALE
             device = int(self.series["device"][self._members[self._starts[reader]]])
             found[device] = "its counters often stand still" if stale else "its readings are older than their times"
         return found

@@ -90,7 +90,8 @@ def signal_on_links(path: Path, wiring: Wiring, counted_by: str) -> Topology:
     if bundles := sum(len(interfaces) > 1 for interfaces in members.values()):
         notes.append(f"directions that are the sum of a bundle's members: {bundles:,}")
     if not graph.number_of_edges():
-        raise InputError(f"{path}: no two links meet at a router, so there is nothing to correlate")
+        cause = "no two links meet at a router, so there is nothing to correlate" if members else "it holds no links"
+        raise InputError(f"{path}: {'; '.join([cause, *wiring.notes])}")
     cables = tuple((it.source, it.source_port, it.target, it.target_port) for it in wiring.cables)
     return Topology(graph, circuits, (*notes, *_spelling_notes(wiring)), tuple(sorted(cables)), counted_by)
 

@@ -3,51 +3,40 @@
 import re
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from topowatchd.errors import InputError
 from topowatchd.text.files import clean, find_delimiter, heading, is_remark, problem, split_rows
+from topowatchd.topology.columns import ABSENT, CHOOSE, Columns, Line, find_header
+from topowatchd.topology.foreign import not_a_topology
+from topowatchd.topology.inventory import PASS_THROUGH, Inventory
 from topowatchd.topology.lldp import reconcile
 from topowatchd.topology.wiring import Cable, Wiring
 
-Line = tuple[int, list[str]]
-
-_NODE = "(?:node|router|device|host|switch|site|system|sys|endpoint|end|vertex)(?:name|id)?"
-_PORT = "(?:interface|intf|iface|if|port)(?:name|id)?"
-_NEAR = "(?:source|src|from|local|a|u|1)"
-_FAR = "(?:target|destination|dest|dst|to|remote|peer|neighbou?r|b|z|v|2)"
-_HEADINGS = {
-    "source": re.compile(f"{_NEAR}|{_NEAR}?{_NODE}|{_NODE}{_NEAR}"),
-    "target": re.compile(f"{_FAR}|{_FAR}(?:{_NODE}|name|id)|{_NODE}{_FAR}"),
-    "source_port": re.compile(f"{_NEAR}?{_PORT}|{_PORT}{_NEAR}"),
-    "target_port": re.compile(f"{_FAR}{_PORT}|{_PORT}{_FAR}"),
-    "weight": re.compile("weights?"),
-}
-_ROWS_ABOVE_HEADER = 50
-_NO_VALUE = {"", "-", "n/a", "#n/a", "null"}
+_NO_VALUE = {"", "-", "—", "n/a", "#n/a", "null"}
 
 
-def read_edge_list(path: Path, text: str) -> Wiring:
-    rows = _rows(path, text.split("\n"))
-    wiring = Wiring()
-    start, columns = _find_header(rows)
-    header = rows[start - 1][1] if start else None
-    if header is None:
-        start, columns = _without_header(path, rows)
+def read_edge_list(path: Path, text: str, chosen: Sequence[str] = ()) -> Wiring:
+    rows, inventory = _rows(path, text.split("\n")), Inventory()
+    index, columns = find_header(path, rows, chosen) or (-1, _without_header(path, rows))
+    header = rows[index][1] if index >= 0 else None
     width = len(header) if header else None
-    for line, cells in rows[start:]:
+    for line, cells in rows[index + 1 :]:
         if cells == header or not "".join(cells).strip("-=+:`"):
             continue
         if width and any(cells[width:]):
             raise problem(path, line, f"{len(cells)} cells under {width} headings; quote a name that has a separator")
-        source, target, source_port, target_port, weight = (
+        source, target, source_port, target_port, weight, status, *kinds = (
             cells[column] if column < len(cells) and cells[column].lower() not in _NO_VALUE else ""
             for column in columns
         )
         if source and target:
-            wiring.connect(Cable(source, target, source_port, target_port, weight or None, line))
+            if not inventory.add(Cable(source, target, source_port, target_port, weight or None, line), status, kinds):
+                raise problem(path, line, PASS_THROUGH)
         elif (source or target) and not weight:  # with a weight, it is a row of totals
-            wiring.nodes.setdefault(source or target)
+            inventory.add_node(source or target)
+    wiring = inventory.wiring()
     return reconcile(wiring) if any(cable.source_port for cable in wiring.cables) else wiring
 
 
@@ -72,32 +61,29 @@ def _words(path: Path, number: int, line: str) -> list[str]:
     return words + re.findall(r"weight': ([^,}]+)", attributes) if attributes else words
 
 
-def _find_header(rows: list[Line]) -> tuple[int, list[int]]:
-    """The row after the header, or 0, and the column of each of a cable's fields. Absent ones lie past the end."""
-    for index, (_, cells) in enumerate(rows[:_ROWS_ABOVE_HEADER]):
-        titles = [heading(cell) for cell in cells]
-        found = [[i for i, title in enumerate(titles) if pattern.fullmatch(title)] for pattern in _HEADINGS.values()]
-        if found[0] and found[1]:
-            ends = {cells[found[0][0]], cells[found[1][0]]}
-            # `a,b` and `router1,router2` are titles only if they are not used as names.
-            others = (other for _, other in rows if set(other) != set(cells))
-            if ends == {"source", "target"} or any(found[2:]) or (len(rows) > 1 and all(map(ends.isdisjoint, others))):
-                return index + 1, [columns[0] if columns else 1 << 30 for columns in found]
-    return 0, []
-
-
-def _without_header(path: Path, rows: list[Line]) -> tuple[int, list[int]]:
+def _without_header(path: Path, rows: list[Line]) -> Columns:
     """Two names a row, and perhaps a weight."""
     if not rows:
         raise InputError(f"{path}: the file is empty")
-    advice = "put the header `source,target` or `device,interface,peer,peer_interface` above the links"
-    uses = Counter(name for _, cells in rows for name in cells[:2] if name)
+    widths = Counter(min(len(cells), 4) if len(cells) != 3 else 2 for _, cells in rows)
+    if any(cells[0].endswith(":") for _, cells in rows[:20]) or (widths[4] and max(widths.values()) < 0.8 * len(rows)):
+        raise not_a_topology(path)
+    advice = f"put the header `source,target` or `device,interface,peer,peer_interface` above the links, or {CHOOSE}"
     line, first = rows[0]
-    titled = any(heading(cell) in ("source", "target", "device", "peer") for cell in first)
-    connected = sum(count > 1 for count in uses.values()) > len(uses) / 4
-    if all(uses[name] <= 1 for name in first[:2]) and (titled or connected):
+    if _may_be_titles(first[:2], [cells[:2] for _, cells in rows[1:]]):
         raise problem(path, line, f"cannot tell whether {' '.join(first)[:80]!r} is a title or a link; {advice}")
     for line, cells in rows:
         if any(cells[3:]) or (cells[2:] and not re.fullmatch(r"[-+\d.,eE]*", cells[2])):
             raise problem(path, line, f"cannot tell what the columns after the second mean; {advice}")
-    return 0, [0, 1, 1 << 30, 1 << 30, 2]
+    return Columns(0, 1, ABSENT, ABSENT, 2)
+
+
+def _may_be_titles(first: list[str], links: list[list[str]]) -> bool:
+    """As a link it would stand apart from a network, or be the only one whose names have no digit."""
+    uses = Counter(name for link in links for name in link if name)
+    if any(name in uses for name in first):
+        return False
+    numbered = [any(map(str.isdecimal, name)) for name in (*first, *uses)]
+    unlike = bool(uses) and not any(numbered[: len(first)]) and sum(numbered) > len(uses) / 2
+    titled = any(heading(cell) in ("source", "target", "device", "peer") for cell in first)
+    return titled or unlike or any(count > 1 for count in uses.values())

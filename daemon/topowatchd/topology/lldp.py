@@ -3,30 +3,22 @@
 from collections import defaultdict
 
 from topowatchd.text.names import list_names
+from topowatchd.topology.spelling import Hosts, port_key
 from topowatchd.topology.wiring import Wiring
 
 
 def reconcile(wiring: Wiring) -> Wiring:
-    return _prefer_own_port_names(_merge_peer_names(wiring))
+    return _prefer_own_port_names(_respell_ports(_merge_peer_names(wiring)))
 
 
 def _merge_peer_names(wiring: Wiring) -> Wiring:
-    """A name that is only ever a peer, and is a device's but for its domain or case, is that device."""
-
-    def stem(name: str) -> str:
-        return name.casefold() if name[:1].isdecimal() else name.partition(".")[0].casefold()
-
-    devices = defaultdict(set)
-    for cable in wiring.cables:
-        devices[stem(cable.source)].add(cable.source)
+    """A name that is only ever a peer, and is a device's in another spelling, is that device."""
+    devices = {cable.source for cable in wiring.cables}
+    hosts = Hosts(devices)
+    same = {name: device for name in wiring.nodes if name not in devices and (device := hosts.find(name))}
     # Names such as `rack1` and `rack1.server` are different things if a cable joins them.
-    distinct = {stem(cable.source) for cable in wiring.cables if stem(cable.source) == stem(cable.target)}
-    same = {}
-    for name in wiring.nodes:
-        if len(candidates := devices.get(stem(name), set())) == 1 and stem(name) not in distinct:
-            [device] = candidates
-            if device != name and ("." not in device or "." not in name or device.casefold() == name.casefold()):
-                same[name] = device
+    distinct = {cable.source for cable in wiring.cables if same.get(cable.target) == cable.source}
+    same = {name: device for name, device in same.items() if device not in distinct}
     if not same:
         return wiring
     return Wiring(
@@ -36,8 +28,23 @@ def _merge_peer_names(wiring: Wiring) -> Wiring:
     )
 
 
+def _respell_ports(wiring: Wiring) -> Wiring:
+    """`Gi0/1` and `GigabitEthernet0/1` are one port, under the name that its own device gives it."""
+    own = {(cable.source, cable.source_port) for cable in wiring.cables}
+    spelled = {(device, port_key(port)): port for device, port in sorted(own)}
+    cables = [
+        cable
+        if (cable.target, cable.target_port) in own
+        else cable._replace(
+            target_port=spelled.setdefault((cable.target, port_key(cable.target_port)), cable.target_port)
+        )
+        for cable in wiring.cables
+    ]
+    return Wiring(wiring.nodes, cables, wiring.notes)
+
+
 def _prefer_own_port_names(wiring: Wiring) -> Wiring:
-    """Where both ends list their cables, `Gi0/1` and `GigabitEthernet0/1` are one port and not a bundle of two."""
+    """Where both ends list their cables, a port that its peer knows by a number or a remark is still one."""
     own, hearsay = defaultdict(set), defaultdict(set)
     for cable in wiring.cables:
         own[cable.source, cable.target].add(cable.source_port)

@@ -91,9 +91,10 @@ class Intake:
         mutes = self._docket.mutes
         if finding.site and mutes and mutes.reason(finding, tick) is not None:
             return Excuse(muted=True, settles=inf if mutes.ends(tick) else None)
-        clearer = (watch.scan for watch in self._docket.watches.values() if watch.scan.claim < finding.claim)
-        waits = finding.claim > Claim.DOWN and (finding.congestion or any(scan.suspicious for scan in clearer))
-        return Excuse(ticks=float(finding.span + _WAIT)) if waits and finding.claim <= Claim.LEVEL else None
+        clearer = [watch.scan for watch in self._docket.watches.values() if watch.scan.claim < finding.claim]
+        lag = max((scan.lag for scan in clearer), default=0) if not finding.site else 0
+        waits = finding.claim > Claim.DOWN and (lag or finding.congestion or any(scan.suspicious for scan in clearer))
+        return Excuse(ticks=float(finding.span + _WAIT + lag)) if waits and finding.claim <= Claim.LEVEL else None
 
     def open(self, watch: Watch, test: int, witness: Witness) -> Case:
         finding, tick, fired = witness.finding, witness.seen, watch.scan.tests[test]

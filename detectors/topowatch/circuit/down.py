@@ -25,6 +25,7 @@ from topowatch.circuit.liveness import (
     QUIET_SINCE,
     RECOVERING,
     ROWS,
+    SEEN,
     STATE,
     STEADY,
     UP,
@@ -42,6 +43,8 @@ _KEEPALIVES = 10_000
 """In bit/s. A cable with less has no traffic to lose."""
 _WAIT = 4
 """Ticks for which a cable waits to learn whether the silent router behind it has lost its other cables too."""
+_READINGS_TO_TELL, _LONGEST_GAP, _GAP_MEMORY = 3, 6, 64
+"""Where ticks often lack values, a dead cable shows only after so many gaps. A longer gap is an outage."""
 _MANY_NEIGHBOURS = 3
 """A router that loses its cables to this many neighbours at once is where the fault is."""
 _FEWEST_FOR_ALL = 6
@@ -55,6 +58,8 @@ class DownScan(FaultScan):
         super().__init__(ports, unit)
         cabling, self._least = self._cabling, _KEEPALIVES / BITS_IN.get(unit, np.inf)
         self._state, self._heard = np.zeros((ROWS, len(cabling.ports))), np.zeros(len(cabling.routers))
+        self._gap = np.zeros(1)
+        """The ticks for which some cable usually goes unseen."""
         self._first, self._second = cabling.cables.T
         self._nodes = cabling.direction[self._first]
         self._near, self._far = cabling.sender[self._nodes], cabling.receiver[self._nodes]
@@ -80,6 +85,14 @@ class DownScan(FaultScan):
     def suspicious(self) -> bool:
         return bool(self._suspect.any())
 
+    @property
+    def lag(self) -> int:
+        return round(_READINGS_TO_TELL * float(self._gap[0]))
+
+    def _note_gaps(self, tick: int) -> None:
+        unseen = (tick - self._either(SEEN))[(self._row(COUNT) >= STEADY) & (self._row(STATE) == UP)]
+        self._gap += (unseen[unseen < _LONGEST_GAP].max(initial=0) - self._gap) / _GAP_MEMORY
+
     def _advance(self, frame: Frame) -> float:
         rates, cabling = self._ports.latest(frame.tick), self._cabling
         advance(
@@ -93,6 +106,7 @@ class DownScan(FaultScan):
             self._ratios,
             self._suspect,
         )
+        self._note_gaps(frame.tick)
         return 2.0 if BACK in self._state[STATE] else float(self._ratios.max())
 
     def _find(self, frame: Frame) -> Finding | None:
@@ -127,22 +141,35 @@ class DownScan(FaultScan):
         dying = self._suspect | (self._ratios > 1)
         # The router that has lost most comes first.
         for router in sorted((self._near[first], self._far[first]), key=lambda it: -self._neighbours(it, dying)):
-            own = self._of(router)
-            busy = own & ~quiet & (self._row(COUNT) >= STEADY)
-            reports = self._heard[router] >= since
-            alive = (self._either(BUSY_SINCE)[busy] >= since + (not reports)).any()
+            alive, lost = self._is_alive(router, since), self._neighbours(router, dying)
             # One that still reports may merely have no traffic for a moment.
-            if (
-                not alive
-                and (busy.any() or (reports and self._neighbours(router, dying) > 1))
-                and frame.tick - since < _WAIT
-            ):
+            unsure = self._busy(router).any() or (self._heard[router] >= since and lost > 1)
+            if not alive and unsure and frame.tick - since < _WAIT:
                 return None
-            lost = self._neighbours(router, dying)
-            if lost >= (_MANY_NEIGHBOURS if alive else 2):
-                return self._router(np.flatnonzero(own & dying), router, frame, alive, reports)
+            if alive and lost >= _MANY_NEIGHBOURS:
+                return self._line_card(np.flatnonzero(self._of(router) & dying), router, frame)
+            if not alive and lost >= 2:
+                return self._routers(self._dark_region(router, since, dying), dying, since, frame)
         same = (self._nodes == self._nodes[first]) | (self._nodes == self._cabling.reverse[self._nodes[first]])
         return self._cables(np.flatnonzero(same & dying), int(np.count_nonzero(same & ~quiet)), frame)
+
+    def _busy(self, router: int) -> Bools:
+        """Its cables that carried traffic when they were last seen."""
+        busy: Bools = self._of(router) & (self._row(QUIET_SINCE) == 0) & (self._row(COUNT) >= STEADY)
+        return busy
+
+    def _is_alive(self, router: int, since: float) -> bool:
+        return bool((self._either(BUSY_SINCE)[self._busy(router)] >= since + (self._heard[router] < since)).any())
+
+    def _dark_region(self, router: int, since: float, dying: Bools) -> list[int]:
+        """The router, and those around it that have lost all their traffic with it."""
+        region = [router]
+        for member in region:
+            own = self._of(member)
+            for other in np.unique(self._near[own] + self._far[own] - member).tolist():
+                if other not in region and (self._of(other) & dying).any() and not self._is_alive(other, since):
+                    region.append(other)
+        return region
 
     def _neighbours(self, router: int, cables: Bools) -> int:
         chosen = self._of(router) & cables
@@ -222,17 +249,33 @@ class DownScan(FaultScan):
         went, lost = where_it_went(movement, node, finding.usual, np.array(finding.nodes), self._unit)
         return replace(finding, summary=f"{story} {went}", severity="critical" if lost else "warning")
 
-    def _router(self, cables: Ints, router: int, frame: Frame, alive: bool, reports: bool) -> Finding:
+    def _line_card(self, cables: Ints, router: int, frame: Frame) -> Finding:
         finding, name = self._report(cables, frame), self._cabling.routers[router]
         neighbours = listed([other for other in finding.at if other != name], most=6)
-        if alive:
-            story = f"{name} has lost {len(cables)} of its {self._of(router).sum()} cables at once, to {neighbours}."
-        else:
-            silent = "has stopped reporting, and " if self._heard[router] and not reports else ""
-            verb = "is flapping" if finding.kind == "flapping" else "is down"
-            story = f"{name} {verb}: {'it ' * bool(silent)}{silent}its links to {neighbours} carry nothing."
-        carried = amount(finding.amount / 2, self._unit)
-        return replace(finding, at=(name,), severity="critical", summary=f"{story} They carried {carried}.")
+        story = f"{name} has lost {len(cables)} of its {self._of(router).sum()} cables at once, to {neighbours}."
+        return self._at_routers(finding, [name], story)
+
+    def _routers(self, region: list[int], dying: Bools, since: float, frame: Frame) -> Finding:
+        """Those that have fallen silent are the cause. The others still answer, and are cut off behind them."""
+        silent = [router for router in region if 0 < self._heard[router] < since]
+        failed = silent or [max(region, key=lambda router: self._neighbours(router, dying))]
+        at_fault, touched = (np.any([*map(self._of, routers)], axis=0) & dying for routers in (failed, region))
+        ends = np.union1d(self._near[at_fault], self._far[at_fault]).tolist()
+        names, neighbours, cut_off = (
+            [self._cabling.routers[router] for router in routers if own or router not in failed]
+            for routers, own in ((failed, True), (ends, False), (region, False))
+        )
+        finding = self._report(np.concatenate([np.flatnonzero(at_fault), np.flatnonzero(touched & ~at_fault)]), frame)
+        state = "flapping" if finding.kind == "flapping" else "down"
+        verb, stopped, its = ("is", "it has", "its") if len(failed) == 1 else ("are", "they have", "their")
+        story = f"{listed(names, most=6)} {verb} {state}: " + f"{stopped} stopped reporting, and " * bool(silent)
+        story += f"{its} links to {listed(neighbours, most=6)} carry nothing."
+        behind = f" No traffic reaches {listed(cut_off, most=6)} either." if cut_off else ""
+        return self._at_routers(finding, names, story, behind)
+
+    def _at_routers(self, finding: Finding, names: list[str], story: str, more: str = "") -> Finding:
+        summary = f"{story} They carried {amount(finding.amount / 2, self._unit)}.{more}"
+        return replace(finding, at=tuple(names), severity="critical", summary=summary)
 
     def _look_again(self, finding: Finding, frame: Frame) -> Sighting:
         state, ports = self._state, np.intersect1d(self._numbers(finding.ports), self._first)
@@ -268,4 +311,4 @@ class DownScan(FaultScan):
         return Readiness("idle", "no cable carries traffic")
 
     def state(self) -> SavedArrays:
-        return {"cables": Saved(self._state, "port"), "heard": Saved(self._heard, "router")}
+        return {"cables": Saved(self._state, "port"), "heard": Saved(self._heard, "router"), "gap": Saved(self._gap)}

@@ -57,6 +57,11 @@ class Scan(ABC):
         return False
 
     @property
+    def lag(self) -> int:
+        """The ticks by which gaps in the data may delay its findings."""
+        return 0
+
+    @property
     def suspicious(self) -> bool:
         """Whether it may be about to find something, for which vaguer findings should wait a moment."""
         return False

@@ -48,6 +48,15 @@ def test_a_config_is_planned_with_its_own_tests_and_options_override_it(tmp_path
     assert usual["paths"][0]["delay_ticks"] < strict["paths"][0]["delay_ticks"]
 
 
+def test_it_says_what_the_roles_let_a_stream_diagnose(tmp_path):
+    (tmp_path / "lldp.csv").write_text("device,interface,peer,peer_interface\na,1,b,1\nb,2,c,1\nc,2,a,2\n")
+    stream = "{topic: t, topology: lldp.csv, period: 1m, signal_on: links, format: gnmic, metric: ifHCOutOctets}"
+    (tmp_path / "c.yaml").write_text(f"kafka: {{brokers: ['127.0.0.1:1']}}\nstreams: {{net: {stream}}}")
+    said = CliRunner().invoke(main, ["plan", "--config", str(tmp_path / "c.yaml")], catch_exceptions=False).stdout
+    assert "diagnoses: dead cables and routers" in said
+    assert "cannot tell: silent loss (needs `in`), errors (needs `errors`)" in said
+
+
 def test_memory_follows_the_graph(tmp_path):
     options = ("--period", "1s", "--detector", "path", "--json", *CELL)
     small, large = (json.loads(plan("--topology", ring(tmp_path, size), *options).stdout) for size in (400, 4000))

@@ -4,6 +4,8 @@ from pathlib import Path
 import msgspec
 import pytest
 import yaml
+from google.protobuf import json_format
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from support.collectors import FORMATS, settings
 from support.streams import START, Record, stream_config
@@ -86,16 +88,18 @@ def documented(tmp_path):
 
 
 def mapped(stream, value):
-    return "\n".join(
-        describe_sample(stream.name, stream.config, stream.topology, [Record("t", 0, 0, None, value.encode())])
-    )
+    if stream.config.format == "otlp-proto":
+        record = json_format.Parse(value, MetricsData()).SerializeToString()
+    else:
+        record = value.encode()
+    return "\n".join(describe_sample(stream.name, stream.config, stream.topology, [Record("t", 0, 0, None, record)]))
 
 
 def test_each_collector_s_record_in_the_manual_maps_to_a_node(documented):
     streams, records = list(documented("collectors.md")), blocks("collectors.md", "text")
-    assert {stream.config.format for stream in streams} == {*FORMATS, "snapshot"}
-    for stream, record in zip(streams[: len(FORMATS)], records, strict=True):
-        assert re.search(r"-> 'ams(:Ethernet1)?', counter at 912", mapped(stream, record))
+    assert {stream.config.format for stream in streams} == {*FORMATS, "snapshot"} - {"otlp-json"}
+    for stream, record in zip(streams[: len(FORMATS) - 1], records, strict=True):
+        assert re.search(r"-> 'ams(:Ethernet1)?', (out )?counter at 912", mapped(stream, record))
 
 
 def test_the_manual_s_snapshots_are_accepted(documented):

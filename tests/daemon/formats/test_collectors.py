@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from support.collectors import FORMATS, otlp, sample, settings
+from support.collectors import FORMATS, sample, settings
 from support.streams import START, Record, ring, stream_config
 from topowatchd.formats.collectors.mapping import Mapping
-from topowatchd.formats.collectors.points import DECODERS, decoder_for, read_points
+from topowatchd.formats.collectors.points import decoder_for, read_points
 from topowatchd.formats.collectors.selection import Selection
 from topowatchd.formats.collectors.template import Template
 from topowatchd.text.names import UnknownNames
@@ -18,7 +18,7 @@ def records_of(*values):
 
 
 def read(format, metric, *values, measurement=None):
-    reader = DECODERS[format](Selection({None: (metric,)}, measurement))
+    reader = decoder_for(stream_config(**settings(format)), Selection({None: (metric,)}, measurement))
     points = read_points(reader, records_of(*values))
     columns = (points.series, points.times.tolist(), points.values.tolist(), points.rests.tolist())
     found = [
@@ -38,7 +38,18 @@ def test_a_64_bit_counter_keeps_every_digit(format):
 def test_other_metrics_are_ignored_and_garbage_is_rejected(format):
     assert read(format, "other", sample("r1", 0, 1, format=format)) == ([], [])
     assert read(format, "other", b"\x00\xff", None, b'{"hello": 1}')[1][:2] == ["malformed", "tombstone"]
-    assert len(read(format, "other", b'{"hello": 1}')[1]) == 1
+    assert len(read(format, "hello", b'{"hello": 1}')[1]) == 1
+
+
+def test_flat_json_with_named_fields_in_lists_and_lines():
+    fields = {"time": "at", "metric": "key", "value": "v", "tags": ["queue"]}
+    decoder = decoder_for(stream_config(**settings("json"), fields=fields))
+    row = {"at": "2027-01-15T08:00:00Z", "key": "out", "v": "5", "router": "r1", "queue": 2, "seq": 9}
+    text = f"{json.dumps(row, indent=1)}\n{json.dumps([row | {'key': 'in'}, row | {'v': 6}])}"
+    points = read_points(decoder, records_of(text, json.dumps(row | {"key": None}), '{"key": "out", "v": 1}'))
+    assert (points.times.tolist(), points.values.tolist()) == ([START] * 2, [5, 6])
+    assert decoder.tags(points.series[0]) == {"queue": "2", "router": "r1"}
+    assert [rejection.reason for rejection in points.rejections] == ["wrong_type", "bad_time"]
 
 
 @pytest.mark.parametrize("stamp", [START, START * 10**3, START * 10**6, START * 10**9, "2027-01-15T08:00:00Z"])
@@ -95,8 +106,9 @@ def test_otlp_attributes_on_two_levels_gauges_and_empty_points():
     assert found == [({"slot": "2", "rack": "9"}, START, 0.5), ({"slot": "1", "rack": "9"}, START, 3)]
 
 
-def test_otlp_deltas_become_rates_whatever_the_kind():
-    config = stream_config(**settings("otlp-json"), kind="counter")
+@pytest.mark.parametrize("format", ["otlp-json", "otlp-proto"])
+def test_otlp_deltas_become_rates_whatever_the_kind(format):
+    otlp, config = FORMATS[format][0], stream_config(**settings(format), kind="counter")
     mapping = Mapping(config, decoder_for(config), Slots(ring(3)), UnknownNames())
     records = records_of(otlp("r1", "e0", START, 50, temporality=1, since=START - 10), otlp("r2", "e0", START, 50))
     samples, _, _ = mapping.samples(read_points(mapping.decoder, records), 10)

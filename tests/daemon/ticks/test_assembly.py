@@ -78,6 +78,19 @@ def test_the_sample_after_a_lost_one_says_how_much_passed_meanwhile():
     assert one_series([0, 100, None, 900, 1000]) == [10, None, 40, 10]
 
 
+def test_a_poller_may_change_its_name_again_and_again():
+    records = [
+        sample(f"r{d}", t, 100 * t).replace(b"collector", b"poller-%d" % (t // 40))
+        for t in range(200)
+        for d in range(6)
+    ]
+    driver = assembling(NET, **settings(), device="{host}")
+    for first in range(0, len(records), 6):
+        driver.feed(records[first : first + 6]).idle()
+    assert max(driver.ticks) >= 195
+    assert sum(row == [10] * 6 for row in driver.ticks.values()) >= 190
+
+
 def test_counters_with_fractions():
     assert one_series([0.25, 0.75, 3.25, 0.125]) == [0.05, 0.25, None]
 

@@ -56,6 +56,10 @@ def test_the_stream_follows_a_clock_that_was_far_ahead_and_is_set_right():
     assert list(driver.ticks)[-22:] == list(range(38, 60))
 
 
+def test_three_snapshots_two_hours_ahead_do_not_make_all_later_ones_late():
+    assert list(fed([*range(10), 730, 731, 732, *range(13, 60)]).ticks)[-30:] == list(range(30, 60))
+
+
 def test_so_it_does_if_the_clock_was_wrong_from_the_start():
     assert list(fed([*range(YEAR, YEAR + 20), *range(30)]).ticks)[-22:] == list(range(8, 30))
 

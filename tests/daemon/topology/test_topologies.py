@@ -165,7 +165,7 @@ def test_the_two_ends_of_an_lldp_table_may_spell_names_and_ports_differently(loa
         "b->c.example.net": ("b:Gi8",),
         "c.example.net->b": ("c.example.net:eth0",),
     }
-    assert len(topology.notes) == 2
+    assert "peers taken to be the devices of that name" in topology.notes[0]
 
 
 def test_cables_listed_once_and_names_that_only_begin_alike_stay_apart(load):

@@ -62,6 +62,16 @@ def test_two_faults_at_once_are_two_alarms(second):
     assert all(any(map(fault.is_found_by, alarms)) for fault in faults)
 
 
+def test_routers_that_go_dark_behind_a_failed_one_are_part_of_its_alarm():
+    cabling, rates = rates_with([Fault("router", ("hamburg",), 100, 140)], 200)
+    for role in ("in", "out"):
+        ports = np.flatnonzero(cabling.router == cabling.routers.index("copenhagen"))
+        rates[role][100:140, [*ports, *cabling.peer[ports[:-1]]]] *= 0
+    [alarm] = firing(monitor_of(cabling).update(rates))
+    assert alarm.at == ("hamburg",)
+    assert "No traffic reaches copenhagen" in alarm.summary
+
+
 def test_a_cut_is_found_while_the_other_detectors_warm_up():
     cabling, rates = rates_with([Fault("cut", CUT, 15, 40)], 17)
     monitor = monitor_of(cabling)

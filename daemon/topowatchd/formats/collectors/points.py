@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatchd.config.stream import StreamConfig
+from topowatchd.formats.collectors.flat_json import FlatJson
 from topowatchd.formats.collectors.formats import Decoder, GnmicEvents, PrometheusKafkaAdapter, Series, TelegrafJson
 from topowatchd.formats.collectors.line_protocol import LineProtocol
-from topowatchd.formats.collectors.otlp import OtlpJson
+from topowatchd.formats.collectors.otlp import OtlpJson, OtlpProtobuf
 from topowatchd.formats.collectors.selection import Selection
 from topowatchd.formats.records import (
     MAX_MAGNITUDE,
@@ -25,12 +26,13 @@ from topowatchd.formats.records import (
 )
 from topowatchd.text.times import epoch_unit, parse_time
 
-DECODERS: dict[str, type[Decoder]] = {
+_DECODERS: dict[str, type[Decoder]] = {
     "telegraf-json": TelegrafJson,
     "telegraf-line": LineProtocol,
     "gnmic": GnmicEvents,
     "prometheus-kafka-adapter": PrometheusKafkaAdapter,
     "otlp-json": OtlpJson,
+    "otlp-proto": OtlpProtobuf,
 }
 _EXACT = 1 << 53
 _SPEED = re.compile(r"(?:[\w-]+:)?SPEED_(?:(\d{1,5})([MG])B|UNKNOWN)")
@@ -109,5 +111,7 @@ def _number(value: Any) -> float:
     return float(value)
 
 
-def decoder_for(config: StreamConfig) -> Decoder:
-    return DECODERS[config.format](Selection(config.spellings, config.measurement))
+def decoder_for(config: StreamConfig, selection: Selection | None = None) -> Decoder:
+    """It picks the stream's own metrics, unless given others."""
+    selection = Selection(config.spellings, config.measurement) if selection is None else selection
+    return FlatJson(selection, config) if config.format == "json" else _DECODERS[config.format](selection)
