@@ -9,11 +9,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from topowatchd.checkpoint.migration import from_version_1
+from topowatchd.checkpoint.migration import from_version_1, open_alarms_of_version_1
 from topowatchd.errors import InputError
+from topowatchd.sources.source import Position
+from topowatchd.stream import AlarmRecord
 
 VERSION = 2
 _MAGIC = b"topowatch checkpoint"
@@ -29,14 +31,6 @@ class Unusable(InputError):
     """The checkpoint is intact, but not for this version or config. It must not be overwritten unasked."""
 
 
-class Position(Struct, frozen=True, array_like=True):
-    topic: str
-    topic_id: str
-    partition: int
-    offset: int
-    """The next record to read."""
-
-
 class Header(Struct, frozen=True, kw_only=True):
     stream: str
     sequence: int
@@ -45,7 +39,9 @@ class Header(Struct, frozen=True, kw_only=True):
     """Epoch seconds."""
     order: str
     """The fingerprint of the node list."""
-    positions: tuple[Position, ...]
+    position: Position = field(name="positions")
+    announced: tuple[AlarmRecord, ...] = ()
+    """The open alarms, unless a replay raised them. A journal that is lost starts again from these."""
 
 
 class Checkpoint(Struct, frozen=True):
@@ -86,4 +82,7 @@ def decode(data: bytes) -> Checkpoint:
         raise Unusable(f"a newer topowatch wrote its checkpoint (format {version}; this one reads up to {VERSION})")
     body = msgspec.msgpack.decode(signed[_HEAD.size :], type=_Body)
     state = {name: np.frombuffer(it.data, it.dtype).reshape(it.shape) for name, it in body.arrays.items()}
-    return Checkpoint(body.header, from_version_1(state) if version == 1 else state)
+    if version > 1:
+        return Checkpoint(body.header, state)
+    announced = open_alarms_of_version_1(state) if body.header.position else ()
+    return Checkpoint(msgspec.structs.replace(body.header, announced=announced), from_version_1(state))

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from topowatch.numerics.packing import pack, unpack
 from topowatchd.formats.samples import SAMPLE, Samples
 from topowatchd.state import State, nest, part
+from topowatchd.stream import AlarmRecord
 from topowatchd.ticks.series import SeriesTable
 
 _SAMPLE_1 = np.dtype(
@@ -26,6 +28,7 @@ def from_version_1(state: State) -> State:
         origin, alarms = unpack(state["watch/alarms"])
         state["watch/alarms"] = pack([origin, [(_record(record), time) for record, time in alarms]])
         state["watch/ports"] = pack(["", []])
+        state["watch/mutes"], state["watch/reissues"] = pack([]), pack({})
     if "snapshot/order" in state:
         previous, *rest = unpack(state["snapshot/order"])
         state["snapshot/order"] = pack([np.nan_to_num(previous).tolist(), *rest])
@@ -33,6 +36,11 @@ def from_version_1(state: State) -> State:
         state |= nest(name, _open_ticks(part(name, state), period))
         del state[f"{name}/last"], state[f"{name}/last_tick_and_rate"]
     return state
+
+
+def open_alarms_of_version_1(state: State) -> tuple[AlarmRecord, ...]:
+    _, alarms = unpack(state["watch/alarms"]) if "watch/alarms" in state else (0, [])
+    return tuple(msgspec.convert(_record(record), AlarmRecord) for record, _ in alarms)
 
 
 def _record(old: dict[str, Any]) -> dict[str, Any]:

@@ -1,16 +1,21 @@
-"""What both stores share: each stream has two slots, written in turn, so the previous checkpoint is always kept."""
+"""What both stores share: each stream has two slots, written in turn, so the previous checkpoint is always kept.
+
+A third slot holds the journal of its alarms, in the same envelope.
+"""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from topowatchd.checkpoint.format import Checkpoint, Damaged, decode, encode
-from topowatchd.formats.records import Partition
+import numpy as np
+
+from topowatchd.checkpoint.format import Checkpoint, Damaged, Header, decode, encode
 
 log = logging.getLogger(__name__)
 
 SLOTS = 2
+JOURNAL_SLOT = SLOTS
 
 
 class Entry(NamedTuple):
@@ -28,8 +33,14 @@ class Store(Protocol):
 
     def read(self, stream: str, slot: int) -> bytes | None: ...
 
-    def write(self, entries: Sequence[Entry], offsets: Mapping[Partition, int]) -> None:
-        """Each entry is stored whole or not at all. `offsets` are the group's, by which a shared store is fenced."""
+    def write(self, entries: Sequence[Entry]) -> None:
+        """Each entry is stored whole or not at all. A shared store may raise `Fenced`."""
+
+    def streams(self, besides: Collection[str]) -> set[str]:
+        """Those of which anything is stored."""
+
+    def remake(self) -> bool:
+        """Make the store again if it has been deleted under the running daemon, and say so. Cheap."""
 
 
 class Found(NamedTuple):
@@ -40,6 +51,20 @@ class Found(NamedTuple):
 def to_entry(checkpoint: Checkpoint) -> Entry:
     header = checkpoint.header
     return Entry(header.stream, header.sequence % SLOTS, encode(checkpoint))
+
+
+def journal_entry(stream: str, journal: bytes) -> Entry:
+    header = Header(stream=stream, sequence=0, written=0, order="", position=())
+    return Entry(stream, JOURNAL_SLOT, encode(Checkpoint(header, {"journal": np.frombuffer(journal, np.uint8)})))
+
+
+def load_journal(store: Store, stream: str) -> bytes | None:
+    if (data := store.read(stream, JOURNAL_SLOT)) is not None:
+        try:
+            return decode(data).state["journal"].tobytes()
+        except Damaged as error:
+            log.error("stream %r: passing over the journal of its alarms: %s", stream, error)
+    return None
 
 
 def load_newest(store: Store, stream: str) -> Found:

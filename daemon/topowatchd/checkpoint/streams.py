@@ -1,31 +1,42 @@
 """Between a `Stream` and the store that the config names."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
 from topowatchd.checkpoint.directory import DirectoryStore
-from topowatchd.checkpoint.format import Checkpoint, Header, Position, Unusable
+from topowatchd.checkpoint.format import Checkpoint, Header, Unusable
 from topowatchd.checkpoint.store import SLOTS, Entry, Store, to_entry
-from topowatchd.checkpoint.topic import TopicStore
+from topowatchd.checkpoint.topic import Fence, TopicStore
 from topowatchd.config import Config
 from topowatchd.errors import InputError
 from topowatchd.sources.kafka import KafkaTransport, Outage, Transport
 from topowatchd.sources.kafka.topics import require_writable
+from topowatchd.sources.source import Position
 from topowatchd.stream import Stream
 
 
-def choose_store(config: Config, transport: Transport, on_progress: Callable[[], None] = lambda: None) -> Store:
-    if config.state.topic is not None:
-        return TopicStore(transport, config.state.topic, config.kafka.group, on_progress)
+def connect(config: Config) -> AbstractContextManager[Transport | None]:
+    return nullcontext() if config.kafka is None else closing(KafkaTransport(config.kafka))
+
+
+def choose_store(
+    config: Config, transport: Transport | None, on_progress: Callable[[], None] = lambda: None, fence: Fence = dict
+) -> Store:
+    if config.state.topic is not None and transport is not None:
+        return TopicStore(transport, config.state.topic, config.require_kafka().group, on_progress, fence)
     assert config.state.directory is not None, "loading a config fills in the default"
     return DirectoryStore(config.state.directory)
 
 
-def capture(stream: Stream, sequence: int, positions: Iterable[Position] = ()) -> Checkpoint:
-    view = stream.view()
+def capture(stream: Stream, sequence: int, position: Position = ()) -> Checkpoint:
     header = Header(
-        stream=view.name, sequence=sequence, written=time.time(), order=view.topology.order, positions=tuple(positions)
+        stream=stream.name,
+        sequence=sequence,
+        written=time.time(),
+        order=stream.topology.order,
+        position=position,
+        announced=() if position == () else stream.open_alarms,
     )
     return Checkpoint(header, stream.export_state())
 
@@ -50,17 +61,18 @@ def refusing_misfits(name: str) -> Iterator[None]:
 
 def save_warm_start(config: Config, name: str, stream: Stream, replace: bool = False) -> None:
     """Store what a replay has learned, for a daemon to start from. Refuses while a daemon could overwrite it."""
-    with closing(KafkaTransport(config.kafka)) as transport:
+    with connect(config) as transport:
         store = choose_store(config, transport)
         try:
             with store.locked():
-                if config.state.topic is not None:
+                if config.state.topic is not None and transport is not None:
                     require_writable(transport, config, [config.state.topic])
                     if transport.group_is_active():
-                        raise InputError(f"stop the daemons of group {config.kafka.group} before storing a checkpoint")
+                        group = config.require_kafka().group
+                        raise InputError(f"stop the daemons of group {group} before storing a checkpoint")
                 store.refresh()
                 if not replace and any(store.read(name, slot) is not None for slot in range(SLOTS)):
                     raise InputError(f"stream {name!r} already has a checkpoint, which was left as it is")
-                store.write(to_every_slot(capture(stream, 0)), {})
+                store.write(to_every_slot(capture(stream, 0)))
         except (Outage, OSError) as error:
             raise InputError(f"cannot store the checkpoint: {error}") from error

@@ -4,7 +4,7 @@ A checkpoint is cut into chunks that fit a broker's record limit. Partition 0 ho
 so a replica reads the index and then only the chunks of its own streams. Compaction keeps the offsets of what it keeps.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 
@@ -19,6 +19,8 @@ from topowatchd.sources.kafka.protocol import Message, Send, Transport
 CHUNK_BYTES = 512 << 10
 _CHUNKS_AT_ONCE = 64
 
+Fence = Callable[[], Mapping[Partition, int]]
+
 
 class _Index(Struct):
     partition: int
@@ -28,9 +30,12 @@ class _Index(Struct):
 
 
 class TopicStore:
-    """`on_progress` is called often during long reads and writes."""
+    """`on_progress` is called often during long reads and writes. `fence` gives the offsets that go with a write."""
 
-    def __init__(self, transport: Transport, topic: str, group: str, on_progress: Callable[[], None]) -> None:
+    def __init__(
+        self, transport: Transport, topic: str, group: str, on_progress: Callable[[], None], fence: Fence = dict
+    ) -> None:
+        self._fence = fence
         self._transport = transport
         self._topic = topic
         self._group = group
@@ -77,10 +82,18 @@ class TopicStore:
         # A chunk that is gone shows as a wrong checksum.
         return b"".join(chunks.get(self._key(stream, slot, number)) or b"" for number in range(index.chunks))
 
-    def write(self, entries: Sequence[Entry], offsets: Mapping[Partition, int]) -> None:
+    def streams(self, besides: Collection[str]) -> set[str]:
+        keys = (msgspec.json.decode(key or b"") for key in self._index)
+        return {stream for group, stream, *_ in keys if group == self._group}.difference(besides)
+
+    def remake(self) -> bool:
+        """A deleted topic ends the connection, and the next one finds the store empty."""
+        return False
+
+    def write(self, entries: Sequence[Entry]) -> None:
         written: dict[bytes | None, _Index] = {}
         leftovers = []
-        with self._transport.transaction(offsets) as send:
+        with self._transport.transaction(self._fence()) as send:
             placed = self._send_chunks(send, entries)
             for stream, slot, data in entries:
                 own = [next(placed) for _ in range(0, len(data), CHUNK_BYTES)]

@@ -3,19 +3,19 @@
 import json
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import click
 
 from topowatch.options import describe
 from topowatchd.checkpoint.store import Store, load_newest
-from topowatchd.checkpoint.streams import choose_store, refusing_misfits
+from topowatchd.checkpoint.streams import choose_store, connect, refusing_misfits
 from topowatchd.cli.replay_summary import printable
 from topowatchd.config import Config, load_config
+from topowatchd.config.kafka import KafkaConfig
 from topowatchd.errors import InputError
 from topowatchd.service.plan import Blueprint, load_blueprints
-from topowatchd.sources.kafka import KafkaTransport, Outage, Record, Transport
+from topowatchd.sources.kafka import Outage, Record, Transport
 from topowatchd.sources.kafka.client.clients import connection_settings
 from topowatchd.stream.sampling import describe_sample
 from topowatchd.text.times import format_duration
@@ -43,11 +43,12 @@ def check(config_file: Path, sample: int | None, nodes: bool) -> None:
         orders = {name: {"order": it.topology.order, "nodes": it.topology.nodes} for name, it in blueprints.items()}
         click.echo(json.dumps(orders))
         return
-    connection_settings(config.kafka)
+    if config.kafka is not None:
+        connection_settings(config.kafka)
     for line in _describe_daemon(config):
         _say(line)
     problems = []
-    with closing(KafkaTransport(config.kafka)) as transport:
+    with connect(config) as transport:
         store = _reach_store(config, transport)
         for blueprint in blueprints.values():
             _say("")
@@ -57,7 +58,7 @@ def check(config_file: Path, sample: int | None, nodes: bool) -> None:
             try:
                 if store is not None:
                     _say(f"  state: {_describe_state(store, blueprint)}")
-                if sample is not None:
+                if sample is not None and transport is not None and blueprint.config.topics:
                     records = _newest_records(transport, blueprint, sample)
                     for line in describe_sample(blueprint.name, blueprint.config, blueprint.topology, records):
                         _say(f"  {line}")
@@ -77,7 +78,7 @@ def _say(line: str) -> None:
     click.echo(printable(line))
 
 
-def _reach_store(config: Config, transport: Transport) -> Store | None:
+def _reach_store(config: Config, transport: Transport | None) -> Store | None:
     store = choose_store(config, transport)
     try:
         store.refresh()
@@ -88,16 +89,20 @@ def _reach_store(config: Config, transport: Transport) -> Store | None:
 
 
 def _describe_daemon(config: Config) -> Iterator[str]:
-    kafka, state = config.kafka, config.state
+    state = config.state
+    yield from _describe_kafka(config.kafka) if config.kafka else ["Alarms go to the metrics and the status page only"]
+    store = f"topic {state.topic}" if state.topic else f"directory {state.directory}"
+    yield f"State: {store}, a checkpoint every {format_duration(state.checkpoint_every)}"
+    yield f"Status page and metrics: http://{config.listen}/"
+
+
+def _describe_kafka(kafka: KafkaConfig) -> Iterator[str]:
     user = f", {kafka.sasl.mechanism} as {kafka.sasl.username}" if kafka.sasl else ""
     yield f"Kafka: {', '.join(kafka.addresses)} ({kafka.protocol}{user}), group {kafka.group}"
     yield f"Alarms go to topic {kafka.alarm_topic}"
     if kafka.rejected_topic:
         yield f"Rejected records go to topic {kafka.rejected_topic}"
     yield f"Missing topics are {'created' if kafka.create_topics else 'not created (kafka.create_topics)'}"
-    store = f"topic {state.topic}" if state.topic else f"directory {state.directory}"
-    yield f"State: {store}, a checkpoint every {format_duration(state.checkpoint_every)}"
-    yield f"Status page and metrics: http://{config.listen}/"
 
 
 def _describe_stream(blueprint: Blueprint) -> Iterator[str]:
@@ -115,6 +120,7 @@ def _describe_stream(blueprint: Blueprint) -> Iterator[str]:
     every = format_duration(stream.budget_ticks * stream.period)
     yield f"budget: one false alarm in {every} ({stream.budget_ticks:,} ticks)"
     yield from (f"mute: {mute.describe()}" for mute in stream.mute)
+    yield from (f"note: {note}" for note in blueprint.notes)
 
 
 def _describe_state(store: Store, blueprint: Blueprint) -> str:

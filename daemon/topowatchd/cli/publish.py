@@ -48,7 +48,7 @@ def publish(
     console = Console(stderr=True)
     with (
         open_recording(signal, topology, table, stream.period) as recording,
-        closing(KafkaTransport(config.kafka)) as transport,
+        closing(KafkaTransport(config.require_kafka())) as transport,
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         bar = progress.add_task("Publishing", total=1)

@@ -29,7 +29,7 @@ def run(config_file: Path, reset_state: tuple[str, ...]) -> None:
     early_hangups = []
     signal.signal(signal.SIGHUP, lambda *_: early_hangups.append(True))
     config = load_config(config_file)
-    service = Service(config, KafkaTransport(config.kafka), reset_state=reset_state)
+    service = Service(config, KafkaTransport(config.kafka) if config.kafka else None, reset_state=reset_state)
 
     def stop(*_: object) -> None:
         service.stop()

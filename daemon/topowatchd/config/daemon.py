@@ -7,6 +7,7 @@ from msgspec import Struct
 from topowatchd.config.kafka import KafkaConfig, check_topic_name, is_address
 from topowatchd.config.silences import SilencesConfig
 from topowatchd.config.stream import Duration, StreamConfig
+from topowatchd.errors import InputError
 
 MAX_STREAMS = 10_000
 
@@ -27,8 +28,8 @@ class StateConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """docs/configuration.md describes each key."""
 
-    kafka: KafkaConfig
     streams: dict[str, StreamConfig]
+    kafka: KafkaConfig | None = None
     listen: str = "127.0.0.1:9477"
     state: StateConfig = StateConfig()
     backfill: Duration = Duration(14 * 86_400)
@@ -41,6 +42,8 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("`listen` must be written host:port, such as 127.0.0.1:9477 or 0.0.0.0:9477")
         if not self.backfill >= 0:
             raise ValueError("`backfill` must not be negative")
+        if self.kafka is None and (self.state.topic or any(map(stream_topics, self.streams.values()))):
+            raise ValueError("the key 'kafka' is required, since the config names a topic")
         own = self.own_topics
         if len(set(own)) < len(own):
             raise ValueError("the alarm, rejected and state topics must differ")
@@ -55,7 +58,13 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def own_topics(self) -> list[str]:
         """Those that only topowatch writes to."""
-        return [topic for topic in (self.kafka.alarm_topic, self.kafka.rejected_topic, self.state.topic) if topic]
+        topics = (self.kafka.alarm_topic, self.kafka.rejected_topic, self.state.topic) if self.kafka else ()
+        return [topic for topic in topics if topic]
+
+    def require_kafka(self) -> KafkaConfig:
+        if self.kafka is None:
+            raise InputError("this needs a `kafka` section in the config")
+        return self.kafka
 
 
 def stream_topics(stream: StreamConfig) -> tuple[str, ...]:

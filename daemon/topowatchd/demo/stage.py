@@ -58,9 +58,9 @@ def load_detectors(config: Config) -> None:
 
 class Stage:
     def __init__(self, config: Config, say: Callable[[str, str], None], *, in_memory: bool, once: bool) -> None:
-        memory = MemoryTransport()
-        reader: Transport = memory if in_memory else KafkaTransport(config.kafka)
-        self._writer: Transport = MemoryTransport(memory.broker) if in_memory else KafkaTransport(config.kafka)
+        memory, kafka = MemoryTransport(), config.require_kafka()
+        reader: Transport = memory if in_memory else KafkaTransport(kafka)
+        self._writer: Transport = MemoryTransport(memory.broker) if in_memory else KafkaTransport(kafka)
         self.service = Service(config, reader, on_alarm=self._hear)
         self._say, self._once = say, once
         self._narrators: dict[str, Narrator] = {}

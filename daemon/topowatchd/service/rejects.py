@@ -12,19 +12,21 @@ log = logging.getLogger(__name__)
 
 _KEPT_BYTES = 64 << 10
 _KEPT_KEY_BYTES = 1024
+_MOST_PENDING = 200
 
 
 class Rejects:
     def __init__(self, topic: str | None) -> None:
         self.unrouted: Counter[str] = Counter()
         """Those that reached no stream. A stream counts its own."""
-        self.deliverable = False
         self._topic = topic
         self._pending: list[Message] = []
         self._sent = Throttle(per_second=10, burst=100)
         self._logged: dict[str, Throttle] = {}
 
     def report(self, stream: str | None, rejections: Sequence[Rejection]) -> None:
+        if not rejections:
+            return
         if stream is None:
             self.unrouted.update(rejection.reason for rejection in rejections)
         # By reason, so that a flood of one kind does not hide the first of another.
@@ -33,7 +35,7 @@ class Rejects:
                 level = logging.ERROR if reason == "wrong_partition" else logging.WARNING
                 owner = "" if stream is None else f"stream {stream!r}: "
                 log.log(level, "%srejected %s (%s): %r", owner, _source(first.record), reason, first.detail)
-        if self._topic is not None and self.deliverable:
+        if self._topic is not None and len(self._pending) < _MOST_PENDING:
             granted = rejections[: self._sent.take(len(rejections))]
             self._pending += [_copy(self._topic, stream, rejection) for rejection in granted]
 
@@ -42,11 +44,11 @@ class Rejects:
             self._logged[kind] = Throttle(per_second=1 / 60, burst=5)
         return bool(self._logged[kind].take())
 
-    def deliver(self, transport: Transport) -> None:
+    def deliver(self, transport: Transport | None) -> None:
         """Tries once: these are samples for a person to look at, and never hold up alarms."""
         messages, self._pending = self._pending, []
         try:
-            if messages:
+            if messages and transport is not None:
                 transport.send(messages)
         except Refused as error:
             if self._may_log("delivery"):

@@ -40,12 +40,23 @@ class OwnedStream:
     last_checkpoint: float | None = None
     processing_seconds: float = 0.0
     paging: tuple[Page, ...] = ()
-    """Leaves out alarms that ended during a catch-up, and so all that ended before a restart."""
+    """Leaves out the old alarms of a backlog, unless they are still open at its end."""
     faults: Mapping[str, int] = field(default_factory=dict)
     """A count for each kind in `FAULTS`."""
+    source: str = "Kafka"
+    """A key of `ServiceView.sources`."""
+    falling_behind: bool = False
+    """Its lag has not fallen of late."""
 
 
 FAULTS = ("offsets_expired", "topic_recreated", "checkpoint_damaged", "checkpoint_failed", "stream_failed")
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    connected: bool = False
+    error: str = ""
+    outages: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +65,7 @@ class ServiceView:
     heartbeat: float
     """When the loop last showed life. It does so during an outage and while kernels compile, too."""
     connected: bool = False
-    """The brokers answer, and the group has given this replica its share, which may be empty."""
+    """The brokers answer, and the group has given this replica its share, which may be empty. True without Kafka."""
     broker_error: str = ""
     outages: int = 0
     reload_error: str = ""
@@ -65,3 +76,7 @@ class ServiceView:
     """Only those that this replica owns."""
     checkpoint_every: float = 60.0
     silences: SilencesConfig = field(default_factory=SilencesConfig)
+    sources: Mapping[str, Connection] = field(default_factory=dict)
+    """By name, Kafka among them."""
+    retired: Mapping[str, tuple[Page, ...]] = field(default_factory=dict)
+    """The last pages of streams that have been removed."""

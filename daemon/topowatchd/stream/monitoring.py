@@ -1,11 +1,14 @@
 """Runs a monitor over a stream's closed ticks."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from topowatch import options
 from topowatch.alarm import Alarm, Ending, Reading, Status
+from topowatch.baseline.timing import BLOCK
 from topowatch.numerics.arrays import Doubles
 from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
@@ -14,7 +17,8 @@ from topowatchd.stream.alarm_record import AlarmRecord, record_alarm
 from topowatchd.stream.coverage import Coverage
 from topowatchd.stream.feeds import NodeFeed, PortFeed
 from topowatchd.stream.history import AlarmHistory, EvidenceHistory
-from topowatchd.stream.mutes import counted_from, resolve_mutes
+from topowatchd.stream.mutes import counted_from, in_force, resolve_mutes
+from topowatchd.stream.reissues import Reissues
 from topowatchd.ticks.timeline import Ticks
 from topowatchd.topology.slots import Slots
 
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
     from topowatch import Monitor
 
 _MOST_TICKS_AT_ONCE = 128
+_TICKS_TO_A_LOOK = BLOCK
+"""Within this many, every detector has looked at its alarms again."""
 
 
 class Monitoring:
@@ -34,6 +40,8 @@ class Monitoring:
         self._mutes = resolve_mutes(config.mute, slots, self._period)
         self._monitor: Monitor | None = None
         self._origin = 0
+        self._reissues = Reissues()
+        self._mutes_changed = False
         self._coverage = Coverage(slots)
         self.raised = {detector.name: 0 for detector in options.resolve_detectors(config.detectors)}
         self.evidence = EvidenceHistory(whole_history)
@@ -62,8 +70,8 @@ class Monitoring:
         elif self._feed.outgrown:
             monitor = self._start(self._origin, monitor.export_state())
         if gap := ticks.first - self._origin - monitor.tick:
-            records += map(self._record, monitor.skip(gap))
-        step = min(self.alarms.depth // 2, _MOST_TICKS_AT_ONCE)
+            records += self._records(monitor.skip(gap))
+        step = 1 if self._reissues.pending else min(self.alarms.depth // 2, _MOST_TICKS_AT_ONCE)
         for done in range(0, len(ticks.values), step):
             records += self._update(monitor, ticks.first + done, self._slots.widen(ticks.values[done : done + step]))
         return records
@@ -72,17 +80,30 @@ class Monitoring:
         times, readings = (first + np.arange(len(values), dtype=np.float64)) * self._period, self._feed.readings(values)
         self.alarms.remember(times, self._feed.signals(values, readings))
         self._coverage.add(values)
-        records = list(map(self._record, monitor.update(readings)))
+        records = self._records(monitor.update(readings))
+        if self._reissues.pending:
+            again = self._reissues.due(monitor.open_alarms, float(times[-1]))
+            records += (self._record(replace(alarm, tick=monitor.tick - 1)) for alarm in again)
         self.evidence.add(float(times[-1]), monitor.status().readings)
         return records
 
     def _start(self, origin: int, state: State | None = None, moved: bool = False) -> "Monitor":
+        slots, self._origin = self._slots, origin
+        self._feed: NodeFeed | PortFeed = PortFeed(slots, self._unit) if slots.topology.circuits else NodeFeed(slots)
+        self._monitor = self._new_monitor([counted_from(origin, mute) for mute in self._mutes])
+        if state is not None:
+            self._monitor.restore_state(state, moved=moved)
+        return self._monitor
+
+    @property
+    def _unit(self) -> str:
+        return self._config.unit or self._slots.unit
+
+    def _new_monitor(self, mutes: Sequence[options.Mute]) -> "Monitor":
         from topowatch import Monitor  # loads the compiled kernels
 
-        config, slots = self._config, self._slots
-        self._origin, unit = origin, config.unit or slots.unit
-        self._feed: NodeFeed | PortFeed = PortFeed(slots, unit) if slots.topology.circuits else NodeFeed(slots)
-        self._monitor = Monitor(
+        config = self._config
+        return Monitor(
             self._feed.network,
             false_alarm_every=config.budget_ticks,
             detectors=config.detectors,
@@ -90,13 +111,13 @@ class Monitoring:
             period=self._period,
             start=self.start,
             name=self._name,
-            unit=unit,
-            mute=[counted_from(origin, mute) for mute in self._mutes],
+            unit=self._unit,
+            mute=mutes,
             new_normal_after=config.new_normal_after.ticks(self._period) if config.new_normal_after else None,
         )
-        if state is not None:
-            self._monitor.restore_state(state, moved=moved)
-        return self._monitor
+
+    def _records(self, alarms: Iterable[Alarm]) -> list[AlarmRecord]:
+        return [self._record(alarm) for alarm in self._reissues.passed_on(alarms)]
 
     def _record(self, alarm: Alarm) -> AlarmRecord:
         time = (self._origin + alarm.tick) * self._period
@@ -108,9 +129,30 @@ class Monitoring:
         self.alarms.add(record, time)
         return record
 
+    def end(self, alarm: str, ending: Ending, time: float) -> AlarmRecord:
+        """End an alarm ahead of the monitor."""
+        record = self.alarms.open[alarm].firing.cut_short(ending, time)
+        self.alarms.add(record, time)
+        self._reissues.ended(alarm, unless_by=time + _TICKS_TO_A_LOOK * self._period)
+        return record
+
+    def end_ruled_out(self, time: float) -> list[AlarmRecord]:
+        """A copy of the monitor is taken on to its next look, to see what it would make of the new config."""
+        if self._monitor is None:
+            return []
+        mutes = in_force(self._mutes, self._origin + self._monitor.tick - 1) if self._mutes_changed else []
+        trial = self._new_monitor(mutes)
+        trial.restore_state(self._monitor.export_state())
+        ended = {self._reissues.known_as(alarm.id): alarm.ending for alarm in trial.skip(_TICKS_TO_A_LOOK)}
+        return [
+            self.end(alarm, ending, time)
+            for alarm, ending in ended.items()
+            if alarm in self.alarms.open and (ending == "muted" or ending == "reconfigured")
+        ]
+
     def abandon(self, ending: Ending, time: float) -> list[AlarmRecord]:
         """Drop the monitor, and end the alarms that it has open."""
-        self._monitor = None
+        self._monitor, self._reissues = None, Reissues()
         ended = [alarm.firing.cut_short(ending, time) for alarm in self.alarms.open.values()]
         for record in ended:
             self.alarms.add(record, time)
@@ -123,6 +165,8 @@ class Monitoring:
         return {
             "alarms": pack([self._origin, self.alarms.export()]),
             "ports": pack([self._slots.unit, self._slots.other_ports]),
+            "mutes": pack(self._described_mutes()),
+            "reissues": pack(self._reissues.export()),
             **nest("monitor", self._monitor.export_state()),
         }
 
@@ -135,3 +179,8 @@ class Monitoring:
             self._slots.unit = unit
         self._start(origin, part("monitor", state))
         self.alarms.restore(alarms)
+        self._reissues.restore(unpack(state["reissues"]))
+        self._mutes_changed = unpack(state["mutes"]) != self._described_mutes()
+
+    def _described_mutes(self) -> list[str]:
+        return [mute.describe() for mute in self._config.mute]

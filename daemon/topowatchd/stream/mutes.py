@@ -64,6 +64,16 @@ def counted_from(origin: int, mute: Mute) -> Mute:
     return msgspec.structs.replace(mute, start=start, stop=stop)
 
 
+def in_force(mutes: Sequence[Mute], row: int) -> list[Mute]:
+    """Those that hold in this row, made to hold in all."""
+
+    def holds(mute: Mute) -> bool:
+        start, stop = -math.inf if mute.start is None else mute.start, math.inf if mute.stop is None else mute.stop
+        return start <= row < stop + ((row - start) // mute.every * mute.every if mute.every else 0)
+
+    return [msgspec.structs.replace(mute, start=None, stop=None, every=None) for mute in mutes if holds(mute)]
+
+
 def _signals_by_name(topology: Topology) -> dict[str, list[str]]:
     covers = defaultdict(list, {node: [node] for node in topology.nodes})
     for node, circuit in topology.circuits.items():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from topowatch.alarm import Ending
 from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
 from topowatchd.errors import InputError
@@ -57,7 +58,7 @@ class Stream:
             raise InputError(f"stream {name!r}: {error}") from error
         self._rejected: dict[str, int] = dict.fromkeys(REASONS, 0)
         self._closed = 0
-        self._last_time: float | None = None
+        self.last_time: float | None = None
         self._view: StreamView | None = None
 
     def assign(self, partitions: Iterable[Partition]) -> None:
@@ -89,6 +90,24 @@ class Stream:
         """Partitions that would only pile data up if they were read on now."""
         return self._assembler.ahead()
 
+    @property
+    def open_alarms(self) -> tuple[AlarmRecord, ...]:
+        return tuple(alarm.firing for alarm in self._monitoring.alarms.open.values())
+
+    def end_alarm(self, alarm: str, ending: Ending, time: float) -> None:
+        """Take note that an open alarm has been ended from outside. If later ticks bear it out, it fires anew."""
+        self._monitoring.end(alarm, ending, time)
+        self._view = None
+
+    def end_ruled_out(self) -> Outcome:
+        """After a restore, end the alarms that a changed config has no place for, without waiting for a tick."""
+        if self.last_time is None or not self.open_alarms:
+            return Outcome()
+        self._view = None
+        if self.config.forward_to is not None:
+            return Outcome(self._monitoring.abandon("reconfigured", self.last_time))
+        return Outcome(self._monitoring.end_ruled_out(self.last_time))
+
     def _collect(self) -> Outcome:
         outcome = Outcome(rejections=self._assembler.rejections)
         self._assembler.rejections = []
@@ -97,7 +116,7 @@ class Stream:
         period = self._assembler.period
         for ticks in self._assembler.timeline.take():
             self._closed += len(ticks.values)
-            self._last_time = (ticks.first + len(ticks.values) - 1) * period
+            self.last_time = (ticks.first + len(ticks.values) - 1) * period
             if self.config.forward_to is None:
                 outcome.alarms += self._monitoring.observe(ticks)
             else:
@@ -118,7 +137,7 @@ class Stream:
                 status=self._monitoring.status(),
                 snapshots=self._closed + self._assembler.early_snapshots,
                 rejected=dict(self._rejected),
-                last_time=self._last_time,
+                last_time=self.last_time,
                 alarms_raised=dict(self._monitoring.raised),
                 open_alarms=tuple(self._monitoring.alarms.open.values()),
                 recent_alarms=tuple(self._monitoring.alarms.ended),
@@ -138,7 +157,7 @@ class Stream:
 
     def export_state(self) -> State:
         """All that later alarms depend on, open ticks included."""
-        summary = [self._assembler.period, self.config.baseline, self._last_time, self._assembler.timeline.export()]
+        summary = [self._assembler.period, self.config.baseline, self.last_time, self._assembler.timeline.export()]
         return {
             "stream": pack(summary),
             **nest(self.config.format, self._assembler.export_state()),
@@ -157,7 +176,7 @@ class Stream:
     def restore_state(self, state: State) -> None:
         """Continue, on a fresh stream, from an exported state. The topology and the format may have changed."""
         self.fits(state)
-        _, _, self._last_time, timeline = unpack(state["stream"])
+        _, _, self.last_time, timeline = unpack(state["stream"])
         self._assembler.timeline.restore(timeline)
         if open_ticks := part(self.config.format, state):
             self._assembler.restore_state(open_ticks)

@@ -1,11 +1,13 @@
 """Whether the daemon and each stream could raise an alarm now, and if not, why. Metrics and page both ask here."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from topowatchd.service.view import OwnedStream, ServiceView
+from topowatchd.service.view import Connection, OwnedStream, ServiceView
 from topowatchd.stream.view import StreamView
 from topowatchd.text.times import format_duration
+from topowatchd.web.wording import listed
 
 Phase = Literal[
     "watching", "forwarding", "learning", "catching up", "not ready", "partly blind", "no data", "no broker", "failed"
@@ -36,9 +38,16 @@ def why_unhealthy(service: ServiceView, now: float) -> str:
 
 def why_unready(service: ServiceView, now: float) -> str:
     """Empty while records are being read. A stream that is still learning does not hold up a rollout."""
-    if service.connected:
-        return why_unhealthy(service, now)
-    return f"Kafka cannot be used: {service.broker_error}" if service.broker_error else "Starting"
+    for name, connection in _connections(service).items():
+        if not connection.connected:
+            return f"{name} cannot be used: {connection.error}" if connection.error else "Starting"
+    if behind := [name for name, owned in service.streams.items() if owned.falling_behind]:
+        return f"Records come faster than they are read, on {listed(behind)}"
+    return why_unhealthy(service, now)
+
+
+def _connections(service: ServiceView) -> Mapping[str, Connection]:
+    return {**service.sources, "Kafka": Connection(service.connected, service.broker_error)}
 
 
 def snapshot_age(owned: OwnedStream, now: float) -> float:
@@ -48,8 +57,10 @@ def snapshot_age(owned: OwnedStream, now: float) -> float:
 def live_condition(owned: OwnedStream, service: ServiceView, now: float) -> Condition:
     if owned.stream is None:
         return Condition("failed", owned.failure)
-    if not service.connected:
-        return Condition("no broker", "there is no connection to Kafka")
+    if not _connections(service)[owned.source].connected:
+        return Condition("no broker", f"there is no connection to {owned.source}")
+    if owned.falling_behind:
+        return Condition("not ready", f"its lag of {owned.lag:,} records is not falling")
     if (age := snapshot_age(owned, now)) > SILENT_PERIODS * owned.stream.period + SILENT_SECONDS:
         return Condition("no data", f"nothing usable has arrived for {format_duration(round(age))}")
     if owned.catching_up:

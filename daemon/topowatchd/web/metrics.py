@@ -1,6 +1,7 @@
 """Every metric, declared once: a scrape and the table in the docs both read `METRICS`."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -70,8 +71,10 @@ def _counts(keys: Iterable[str], counts: Mapping[str, int]) -> list[Sample]:
 
 
 def _active(owned: OwnedStream, _: Scrape) -> list[Sample]:
-    detectors = [alarm.firing.detector for alarm in owned.stream.open_alarms] if owned.stream else []
-    return [((detector,), detectors.count(detector)) for detector in owned.detectors]
+    """A stream that has failed, or is going over its records again, has open alarms that only its pages show."""
+    alarms = [page.alarm for page in owned.paging if page.ended is None]
+    alarms += [alarm.firing for alarm in owned.stream.open_alarms] if owned.stream else []
+    return _counts(owned.detectors, Counter({alarm.id: alarm.detector for alarm in alarms}.values()))
 
 
 def _raised(owned: OwnedStream, _: Scrape) -> list[Sample]:
@@ -83,16 +86,21 @@ def _capped(owned: OwnedStream, _: Scrape) -> list[Sample]:
     return [((detector,), detector in capped) for detector in owned.detectors]
 
 
-def _pages(owned: OwnedStream) -> list[Page]:
+def _paged(name: str, labels: str, meaning: str, read: Callable[[Page], Sample]) -> Metric:
     """Past the cap, ended alarms give way to open ones, and newer to older so that no series flickers."""
-    return sorted(owned.paging, key=lambda page: (page.ended is not None, page.alarm.time))[:MAX_ALARMS]
+
+    def samples(scrape: Scrape) -> Iterator[Sample]:
+        paging = {**scrape.service.retired, **{name: it.paging for name, it in scrape.service.streams.items()}}
+        for stream, pages in paging.items():
+            shown = sorted(pages, key=lambda page: (page.ended is not None, page.alarm.time))[:MAX_ALARMS]
+            yield from (((stream, *values), value) for values, value in map(read, shown))
+
+    return Metric(f"topowatch_{name}", ("stream", *labels.split()), meaning, samples)
 
 
-def _info(owned: OwnedStream, _: Scrape) -> list[Sample]:
-    alarms = (page.alarm for page in _pages(owned))
-    return [
-        ((it.detector, it.id, it.kind, it.severity, listed(it.at), listed(it.nodes), it.summary), 1) for it in alarms
-    ]
+def _info(page: Page) -> Sample:
+    it = page.alarm
+    return (it.detector, it.id, it.kind, it.severity, listed(it.at), listed(it.nodes), it.summary), 1
 
 
 def _detectors(wanted: Callable[[Readiness], bool]) -> Callable[[OwnedStream, Scrape], list[Sample]]:
@@ -103,8 +111,8 @@ def _detectors(wanted: Callable[[Readiness], bool]) -> Callable[[OwnedStream, Sc
     return samples
 
 
-def _open(owned: OwnedStream, _: Scrape) -> list[Sample]:
-    return [((page.alarm.detector, page.alarm.id), page.ended is None) for page in _pages(owned)]
+def _open(page: Page) -> Sample:
+    return (page.alarm.detector, page.alarm.id), page.ended is None
 
 
 def _links(owned: OwnedStream, _: Scrape) -> Iterator[Sample]:
@@ -132,13 +140,13 @@ def _rejected(scrape: Scrape) -> Iterator[Sample]:
 METRICS = (
     _series("alarms_active", "detector", "Open alarms.", _active),
     _series("alarms_total", "detector", "Alarms raised.", _raised),
-    _series(
+    _paged(
         "alarm_info",
         "detector id kind severity at nodes summary",
         f"1 from an alarm's start until five minutes past its end, with fixed labels. At most {MAX_ALARMS} a stream.",
         _info,
     ),
-    _series("alarm_open", "detector id", "For each of those alarms, 1 until it ends and then 0.", _open),
+    _paged("alarm_open", "detector id", "For each of those alarms, 1 until it ends and then 0.", _open),
     _series(
         "alarm_link",
         "detector id source target",
@@ -204,6 +212,7 @@ METRICS = (
         lambda owned, scrape: scrape.now - (owned.last_checkpoint or owned.owned_since),
     ),
     _owned("lag_records", "Records not yet read on the stream's partitions.", lambda owned, _: owned.lag),
+    _owned("stream_falling_behind", "1 while its lag is not falling.", lambda owned, _: owned.falling_behind),
     _owned("processing_seconds_total", "Time spent on the stream.", lambda owned, _: owned.processing_seconds),
     _series(
         "faults_total", "kind", f"Faults survived: {', '.join(FAULTS)}.", lambda owned, _: _counts(FAULTS, owned.faults)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from support.fixtures import FIXTURES
 from support.telemetry import feed
-from topowatchd.checkpoint.format import VERSION, Position, encode
+from topowatchd.checkpoint.format import VERSION, encode
 from topowatchd.checkpoint.streams import capture
+from topowatchd.sources.source import Offset
 
 if __name__ == "__main__":
     for suffix, make in FIXTURES.items():
@@ -18,4 +19,4 @@ if __name__ == "__main__":
             with tempfile.TemporaryDirectory() as directory:
                 stream, before, _ = make(directory)
             feed(stream, before)
-            path.write_bytes(encode(capture(stream, 7, [Position("core", "a-topic-id", 0, len(before))])))
+            path.write_bytes(encode(capture(stream, 7, (Offset("core", "a-topic-id", 0, len(before)),))))

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from topowatchd.checkpoint.directory import DirectoryStore
-from topowatchd.checkpoint.format import Checkpoint, Damaged, Header, Position, decode, encode
+from topowatchd.checkpoint.format import Checkpoint, Damaged, Header, decode, encode
 from topowatchd.checkpoint.store import load_newest, to_entry
+from topowatchd.sources.source import Offset
 
-HEADER = Header(stream="core", sequence=3, written=1.5, order="abc", positions=(Position("t", "id", 2, 2**40),))
+HEADER = Header(stream="core", sequence=3, written=1.5, order="abc", position=(Offset("t", "id", 2, 2**40),))
 STATE = {
     "transposed": np.arange(6.0).reshape(2, 3).T,
     "scalar": np.array(2**64 - 1, dtype=np.uint64),
@@ -17,7 +18,7 @@ STATE = {
 
 
 def test_arrays_come_back_bit_for_bit_and_writable(tmp_path):
-    DirectoryStore(tmp_path).write([to_entry(Checkpoint(HEADER, STATE))], {})
+    DirectoryStore(tmp_path).write([to_entry(Checkpoint(HEADER, STATE))])
     restored = load_newest(DirectoryStore(tmp_path), "core").checkpoint
     assert restored.header == HEADER
     assert {name: (it.dtype, it.shape, it.tobytes(), it.flags.writeable) for name, it in restored.state.items()} == {

@@ -21,7 +21,7 @@ def released(request, tmp_path):
     store.path("core", 1).write_bytes(Path(__file__).with_name(f"version-1{request.param}.checkpoint").read_bytes())
     stream, before, after = FIXTURES[request.param](tmp_path)
     checkpoint = load_newest(store, "core").checkpoint
-    assert checkpoint.header.positions[0].offset == len(before)
+    assert checkpoint.header.position[0].offset == len(before)
     return stream, checkpoint.state, after
 
 

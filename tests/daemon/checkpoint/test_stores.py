@@ -38,9 +38,9 @@ def reopen(request, tmp_path):
 def test_each_slot_holds_what_was_last_written_whatever_its_size_or_name(reopen):
     names = ["core", "Core", "../../etc/passwd", "a/b", "a_b", 'x","index"]']
     store = reopen()
-    store.write([Entry(name, 0, name.encode()) for name in names], {})
-    store.write([Entry("core", 1, LARGE), Entry("a/b", 1, LARGE[::-1])], {})
-    store.write([Entry("a/b", 1, b"small again")], {})
+    store.write([Entry(name, 0, name.encode()) for name in names])
+    store.write([Entry("core", 1, LARGE), Entry("a/b", 1, LARGE[::-1])])
+    store.write([Entry("a/b", 1, b"small again")])
     store = reopen()
     assert [store.read(name, 0) for name in names] == [name.encode() for name in names]
     assert [store.read(name, 1) for name in ("core", "a/b", "Core")] == [LARGE, b"small again", None]
@@ -48,7 +48,7 @@ def test_each_slot_holds_what_was_last_written_whatever_its_size_or_name(reopen)
 
 def test_groups_that_share_a_topic_do_not_share_state(broker, transport):
     topic = broker.new_topic(2, **COMPACTED_AT_ONCE)
-    topic_store(transport, topic, "one").write([Entry("core", 0, b"one's")], {})
+    topic_store(transport, topic, "one").write([Entry("core", 0, b"one's")])
     assert topic_store(transport, topic, "two").read("core", 0) is None
 
 
@@ -56,13 +56,13 @@ def test_both_slots_outlast_compaction_and_an_aborted_write(broker, transport):
     topic = broker.new_topic(2, **COMPACTED_AT_ONCE)
     store = topic_store(transport, topic)
     for number in range(4):
-        store.write([Entry("core", number % 2, LARGE[number : 1 << 20])], {})
+        store.write([Entry("core", number % 2, LARGE[number : 1 << 20])])
     with pytest.raises(Outage), transport.transaction({}) as send:
         send([Message(topic, store._key("core", 1, 0), b"never committed", 1)])
         raise Outage("in mid-write")
 
     def compacted():
-        store.write([Entry("other", 0, b"rolls the segment")], {})
+        store.write([Entry("other", 0, b"rolls the segment")])
         return sum(len(record.value) for record in broker.read(topic)) < 3 << 20
 
     wait_for(compacted, "Kafka to compact the topic")

@@ -24,7 +24,7 @@ def pair(site):
 def stored_offset(site, name):
     store = choose_store(site.config, site.client)
     store.refresh()
-    return load_newest(store, name).checkpoint.header.positions[0].offset
+    return load_newest(store, name).checkpoint.header.position[0].offset
 
 
 def test_a_stream_moves_with_its_partition_and_its_state(site, pair):

@@ -1,7 +1,9 @@
 """Shares partitions among replicas so that no stream is split, the work is even and little moves."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
+import msgspec
 import networkx as nx
 from msgspec import Struct
 
@@ -16,6 +18,24 @@ class Member(Struct):
     owned: set[Partition]
     generation: int
     """When it got `owned`."""
+
+
+class Verdict(NamedTuple):
+    """What the leader tells a replica besides its partitions; see `Assignment`."""
+
+    unrun: frozenset[str] = frozenset()
+    run_anywhere: frozenset[str] | None = None
+
+    def encode(self) -> bytes:
+        """As one list of names, which is what replicas of the first release expect. No name holds a NUL."""
+        run = [] if self.run_anywhere is None else ["\0", *(f"\0{name}" for name in self.run_anywhere)]
+        return msgspec.msgpack.encode([*self.unrun, *run])
+
+    @classmethod
+    def decode(cls, data: bytes | None) -> "Verdict":
+        names = frozenset(msgspec.msgpack.decode(data, type=list[str]) if data else ())
+        marked = {name for name in names if name.startswith("\0")}
+        return cls(names - marked, frozenset(name[1:] for name in marked - {"\0"}) if marked else None)
 
 
 def balance(members: Mapping[str, Member]) -> dict[str, set[Partition]]:
@@ -42,13 +62,15 @@ def balance(members: Mapping[str, Member]) -> dict[str, set[Partition]]:
     return shares
 
 
-def left_unrun(members: Mapping[str, Member], shares: Mapping[str, set[Partition]]) -> frozenset[str]:
-    """The streams of which no member that has them in its config got all partitions."""
+def verdicts(members: Mapping[str, Member], shares: Mapping[str, set[Partition]]) -> dict[str, Verdict]:
+    """A stream is unrun if no member that has it in its config got all its partitions."""
     claimed, run = set[str](), set[str]()
     for name, member in members.items():
         for claim in member.claims:
             (run if shares[name].issuperset(claim.partitions) else claimed).update(claim.streams)
-    return frozenset(claimed - run)
+    # It needs a partition, by whose offset its writes are fenced.
+    caretaker = min((name for name in members if shares[name]), key=lambda name: min(shares[name]), default=None)
+    return {name: Verdict(frozenset(claimed - run), frozenset(run) if name == caretaker else None) for name in members}
 
 
 def _bundle(members: Mapping[str, Member]) -> list[tuple[set[Partition], int]]:

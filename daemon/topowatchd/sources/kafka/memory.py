@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from topowatchd.formats.records import Partition, Record
-from topowatchd.sources.kafka.balance import Member, balance, left_unrun
+from topowatchd.sources.kafka.balance import Member, Verdict, balance, verdicts
 from topowatchd.sources.kafka.placement import home_partition
-from topowatchd.sources.kafka.protocol import Assignment, Claim, Fenced, Fetched, Message, Outage, Send, Topic
+from topowatchd.sources.kafka.protocol import Assignment, Claim, Fenced, Fetched, Message, Send, Topic
+from topowatchd.sources.source import Outage
 
 _POLL_RECORDS = 1000
 
@@ -41,7 +42,7 @@ class MemoryBroker:
         self.logs: dict[Partition, _Log] = {}
         self.members: dict[str, Member] = {}
         self.generation = 0
-        self.unrun: frozenset[str] = frozenset()
+        self.verdicts: dict[str, Verdict] = {}
 
     def append(self, message: Message, *, committed: bool = True) -> Record:
         if message.topic not in self.topics:
@@ -61,7 +62,7 @@ class MemoryBroker:
     def rebalance(self) -> None:
         self.generation += 1
         shares = balance(self.members) if self.members else {}
-        self.unrun = left_unrun(self.members, shares)
+        self.verdicts = verdicts(self.members, shares)
         for name, share in shares.items():
             self.members[name] = Member(self.members[name].claims, share, self.generation)
         self.changed.notify_all()
@@ -142,7 +143,8 @@ class MemoryTransport:
             if self._generation != self.broker.generation:
                 unbroken = self._generation == self.broker.generation - 1
                 self._generation, self._fetched = self.broker.generation, []
-                return Assignment(frozenset(self.broker.members[self._name].owned), unbroken, self.broker.unrun)
+                owned = frozenset(self.broker.members[self._name].owned)
+                return Assignment(owned, unbroken, *self.broker.verdicts[self._name])
             if not (batch := self._take()):
                 self.broker.changed.wait(timeout)
             return batch or self._take()

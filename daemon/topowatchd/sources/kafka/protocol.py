@@ -1,24 +1,15 @@
-"""What the service needs from a broker. Any method may raise `Outage` or `Refused`."""
+"""What topowatch needs from a broker. Any method may raise `Outage` or `Refused`."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from topowatchd.errors import InputError
 from topowatchd.formats.records import Partition, Record
-
-
-class Outage(Exception):
-    """The connection is of no more use. Close the transport, and try again later."""
 
 
 class Fenced(Exception):
     """The group has moved on, so the transaction was aborted. `poll` will bring the new assignment."""
-
-
-class Refused(InputError):
-    """Trying again will not help until somebody changes a credential, an ACL, a topic or the config."""
 
 
 class Message(NamedTuple):
@@ -57,6 +48,8 @@ class Assignment:
     """Nobody else can have owned, since the previous assignment, a partition that is in both."""
     unrun: frozenset[str] = frozenset()
     """Claimed streams that no member runs, because their partitions went to one with another config."""
+    run_anywhere: frozenset[str] | None = None
+    """The streams that some member runs. Only one member is told."""
 
 
 Fetched = Mapping[Partition, Sequence[Record]]

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Collection, Mapping
 
 from topowatchd.config import Config
-from topowatchd.sources.kafka.protocol import Refused, Topic, Transport
+from topowatchd.sources.kafka.protocol import Topic, Transport
+from topowatchd.sources.source import Refused
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +16,7 @@ STATE_PARTITIONS = 4
 def find_topics(transport: Transport, config: Config, names: Collection[str]) -> dict[str, Topic]:
     """Those of the topics that exist or could be created."""
     found = transport.describe(names)
-    if not config.kafka.create_topics or found.keys() == set(names):
+    if not config.require_kafka().create_topics or found.keys() == set(names):
         return found
     for name in set(names) - found.keys():
         holds_state = name == config.state.topic
@@ -32,7 +33,7 @@ def obstacle(config: Config, found: Mapping[str, Topic], read: Collection[str], 
         state_settings = f" ({STATE_PARTITIONS} partitions, cleanup.policy=compact, segment.ms=600000)"
         topics = ", ".join(name + (state_settings if name == config.state.topic else "") for name in missing)
         return f"create the Kafka topic{'s' * (len(missing) > 1)} {topics}" + (
-            "" if config.kafka.create_topics else ", or set kafka.create_topics: true"
+            "" if config.require_kafka().create_topics else ", or set kafka.create_topics: true"
         )
     needs = {"READ": read, "WRITE": written}
     denied = [

@@ -13,7 +13,7 @@ from kafka.net.compat import KafkaNetClient
 from topowatchd.config.kafka import KafkaConfig, Tls
 from topowatchd.sources.kafka.client.damage import read_past_damage
 from topowatchd.sources.kafka.client.failures import within
-from topowatchd.sources.kafka.protocol import Refused
+from topowatchd.sources.source import Refused
 
 Client = TypeVar("Client")
 

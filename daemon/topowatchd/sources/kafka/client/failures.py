@@ -2,16 +2,16 @@
 
 import logging
 import re
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import TypeVar
 
 from kafka import errors
 
 from topowatchd.errors import InputError
-from topowatchd.sources.kafka.protocol import Fenced, Outage, Refused
+from topowatchd.sources.background import in_background
+from topowatchd.sources.kafka.protocol import Fenced
+from topowatchd.sources.source import Outage, Refused
 
 Result = TypeVar("Result")
 
@@ -72,20 +72,6 @@ def translated() -> Iterator[None]:
             # Over TLS, kafka-python drops a broker's reason if it arrives together with the end of the connection.
             cause += ". A broker does that on a wrong password, client certificate, `tls` or `sasl` setting"
         raise kind(f"Kafka: {what}" + (f". {cause}" if cause else "")) from error
-
-
-def in_background(call: Callable[[], Result]) -> Future[Result]:
-    """On a thread that, unlike an executor's, cannot keep the process from ending."""
-    outcome: Future[Result] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=attempt, name="kafka-call", daemon=True).start()
-    return outcome
 
 
 def within(seconds: float, call: Callable[[], Result]) -> Result:

@@ -13,9 +13,9 @@ from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata
 
 from topowatchd.config.kafka import KafkaConfig
 from topowatchd.formats.records import Partition
-from topowatchd.sources.kafka.balance import Member, balance, left_unrun
+from topowatchd.sources.background import in_background
+from topowatchd.sources.kafka.balance import Member, Verdict, balance, verdicts
 from topowatchd.sources.kafka.client.clients import REQUEST_SECONDS, Clients
-from topowatchd.sources.kafka.client.failures import in_background
 from topowatchd.sources.kafka.protocol import Assignment, Claim, Fetched
 
 _POLL_RECORDS = 10_000
@@ -26,7 +26,7 @@ class _WholeStreams(AbstractPartitionAssignor):
 
     def __init__(self, claims: Sequence[Claim]) -> None:
         self._member = Member(list(claims), set(), -1)
-        self.unrun: frozenset[str] = frozenset()
+        self.verdict = Verdict()
 
     def metadata(self, topics: Any) -> ConsumerProtocolSubscription:
         return ConsumerProtocolSubscription(0, sorted(topics), msgspec.msgpack.encode(self._member))
@@ -35,17 +35,16 @@ class _WholeStreams(AbstractPartitionAssignor):
         decode = msgspec.msgpack.Decoder(Member).decode
         group = {each.member_id: decode(each.metadata.user_data) for each in members}
         shares, assignments = balance(group), {}
-        unrun = msgspec.msgpack.encode(left_unrun(group, shares))
-        for name, share in shares.items():
+        for name, verdict in verdicts(group, shares).items():
             by_topic = defaultdict(list)
-            for topic, number in sorted(share):
+            for topic, number in sorted(shares[name]):
                 by_topic[topic].append(number)
-            assignments[name] = ConsumerProtocolAssignment(0, list(by_topic.items()), unrun)
+            assignments[name] = ConsumerProtocolAssignment(0, list(by_topic.items()), verdict.encode())
         return assignments
 
     def on_assignment(self, assignment: Any, generation: int) -> None:
         self._member = Member(self._member.claims, set(assignment.partitions()), generation)
-        self.unrun = frozenset(msgspec.msgpack.decode(assignment.user_data) if assignment.user_data else ())
+        self.verdict = Verdict.decode(assignment.user_data)
 
 
 class _MustJoin(Exception):
@@ -112,7 +111,7 @@ class Membership:
         # Any position keeps the consumer from looking for one before the service has read its checkpoints.
         self.seek(dict.fromkeys(partitions, 0))
         expected = None if before is None else (before.member_id, before.generation_id + 1)
-        return Assignment(partitions, expected == (identity.member_id, identity.generation_id), self._assignor.unrun)
+        return Assignment(partitions, expected == (identity.member_id, identity.generation_id), *self._assignor.verdict)
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:
         if self._joining is None:

@@ -15,7 +15,8 @@ from topowatchd.formats.records import Partition, Record
 from topowatchd.sources.kafka.client.clients import REQUEST_SECONDS, Clients
 from topowatchd.sources.kafka.client.failures import take_over_client_log, translated, within
 from topowatchd.sources.kafka.client.group import Membership, to_commit
-from topowatchd.sources.kafka.protocol import Assignment, Claim, Fetched, Message, Outage, Refused, Send, Topic
+from topowatchd.sources.kafka.protocol import Assignment, Claim, Fetched, Message, Send, Topic
+from topowatchd.sources.source import Outage, Refused
 
 _REQUEST_MS = REQUEST_SECONDS * 1000
 # The cleaner leaves the newest segment alone, and by default that is a week of checkpoints.
