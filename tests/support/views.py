@@ -1,6 +1,7 @@
 """Views made to order, for states that a running daemon reaches only slowly or by accident."""
 
 import time
+from dataclasses import replace
 from itertools import pairwise
 
 import msgspec
@@ -90,6 +91,11 @@ def owned(stream, **fields):
     pages = tuple(Page(alarm.firing, alarm.resolved_at) for alarm in (*stream.recent_alarms, *stream.open_alarms))
     usual = {"owned_since": time.time(), "last_snapshot": time.time(), "paging": pages}
     return OwnedStream(name=stream.name, detectors=DETECTORS, stream=stream, **usual | fields)
+
+
+def current(stream, **fields):
+    """As `owned`, with a last tick that has only just closed."""
+    return owned(replace(stream, last_time=time.time()), **fields)
 
 
 def failed(name, failure):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from topowatchd.stream.alarm_record import AlarmRecord
 from topowatchd.stream.view import StreamView
 from topowatchd.text.times import format_duration, parse_time
+from topowatchd.topology.model import Topology
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class Backtest:
 
 def assess(view: StreamView, records: Sequence[AlarmRecord]) -> Backtest:
     # A row can come without a value, or with none but muted ones.
-    ticks, graph = min(view.snapshots, view.status.learned_ticks), view.topology.graph
+    ticks = min(view.snapshots, view.status.learned_ticks)
     sights = {it.sight for it in view.status.detectors.values()}
     saw = "blind" in sights and any(it.evidence > 0 for point in view.evidence for it in point.readings.values())
     tested = bool(records) or "watching" in sights or saw or sights == {"idle"}
@@ -35,8 +36,7 @@ def assess(view: StreamView, records: Sequence[AlarmRecord]) -> Backtest:
         raised=raised,
         allowed=allowed,
         extent=f"Replayed {view.snapshots:,} ticks of {format_duration(view.period)} "
-        f"({format_duration(view.snapshots * view.period)}) on {len(graph):,} nodes and "
-        f"{graph.number_of_edges():,} links.",
+        f"({format_duration(view.snapshots * view.period)}) on {_network(view.topology)}.",
         caveats=tuple(_caveats(view, tested)),
         against_budget=f"Alarms raised: {raised:,}. The budget, one false alarm in "
         f"{format_duration(view.budget_ticks * view.period)} ({view.budget_ticks:,} ticks), allows {allowed:,.1f}.",
@@ -49,6 +49,12 @@ def records_of(view: StreamView) -> list[AlarmRecord]:
     """Those that a view still has, in order of time."""
     records = (it for alarm in (*view.recent_alarms, *view.open_alarms) for it in (alarm.firing, alarm.resolved) if it)
     return sorted(records, key=lambda record: parse_time(record.time))
+
+
+def _network(topology: Topology) -> str:
+    if circuits := topology.circuits.values():
+        return f"{len({it.sender for it in circuits}):,} routers and {len(circuits) // 2:,} links"
+    return f"{len(topology.graph):,} nodes and {topology.graph.number_of_edges():,} links"
 
 
 def _caveats(view: StreamView, tested: bool) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The HTTP server. It runs on threads of its own and shares no lock with detection."""
 
+import gzip
 import logging
 import socket
 import socketserver
@@ -70,6 +71,12 @@ class _Handler(BaseHTTPRequestHandler):
         body, status, content_type = self.server.routes.get(self.path)
         self.send_response(status)
         self.send_header("Content-Type", content_type)
+        # The page comes anew every two seconds, perhaps to a phone.
+        if content_type.startswith(("text/html", "application/json")) and "gzip" in self.headers.get(
+            "Accept-Encoding", ""
+        ):
+            body = gzip.compress(body, compresslevel=3)
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
         self.send_header("X-Content-Type-Options", "nosniff")

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from topowatch.wording import amount
 from topowatchd.text.times import format_duration, format_time
 
-PREFIXES = (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
 MAX_LISTED = 12
 
 
@@ -16,11 +16,18 @@ def span(seconds: float) -> str:
     return format_duration(max(round(seconds), 0))
 
 
-def quantity(value: float) -> str:
-    for prefix, size in PREFIXES:
-        if size <= abs(value) < 1000 * size:
-            return f"{value / size:.4g} {prefix}"
-    return f"{value:.4g}"
+def amounts(*values: float, unit: str) -> list[str]:
+    """Each with its own prefix and unit, and with enough digits to tell the first two apart."""
+    digits = next((it for it in range(3, 8) if amount(values[0], unit, it) != amount(values[1], unit, it)), 3)
+    return [amount(value, unit, digits) for value in values]
+
+
+def change(before: float, now: float) -> str:
+    """As a share of `before`, or a multiple once that reads better. Empty if `before` is no yardstick."""
+    if before <= 0 or now <= 0:
+        return ""
+    ratio = now / before
+    return f"{amount(ratio, digits=2)}-fold" if ratio >= 3 else f"{ratio - 1:+.{int(abs(ratio - 1) < 0.095)}%}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -55,6 +55,34 @@ def test_alarms_are_listed_open_first_and_can_be_filtered():
         ]
 
 
+def test_alarms_can_be_filtered_by_time_kind_and_place(troubled):
+    [old], [new] = ([alarm.firing.id for alarm in it] for it in (troubled.recent_alarms, troubled.open_alarms))
+    sites = stream_view(
+        "sites", alarms=[alarm_view(["rome", "milan"], "path", resolved=True, fired_at=time.time() - 4000)]
+    )
+    found = {
+        "kind=correlation": ["path"],
+        "kind=down,loss": [new, old],
+        "at=rome": [old, "path"],
+        "at=lyon": [],
+        "place=lyon": [new],
+        "place=zurich:Ethernet1": [new],
+        "place=zagreb->rome&kind=down": [old],
+        "stream=core&from=2027-01-15T08:15:00Z": [new, old],
+        "stream=core&from=2027-01-15T09:25:00+01:00": [new],
+        f"stream=core&until={troubled.open_alarms[0].fired_at - 1}": [old],
+        "stream=sites&from=2h": ["path"],
+        "stream=sites&from=1h": [],
+    }
+    refused = {"kind=cut": 400, "from=yesterday": 400, "from=nan": 400, "from=1h&until=2h": 400, "place=lion": 404}
+    with serving(owned(troubled), owned(sites)) as url:
+        answers = {query: get(f"{url}api/alarms?{query}") for query in found | refused}
+    assert {query: {it["id"] for it in json.loads(answers[query][1])} for query in found} == {
+        query: set(ids) for query, ids in found.items()
+    }
+    assert {query: answers[query][0] for query in refused} == refused
+
+
 def test_nothing_else_is_served_and_nothing_is_written():
     with serving() as url:
         assert get(url + "templates/page.css")[0] == 404

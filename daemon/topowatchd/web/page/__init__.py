@@ -1,1 +1,1 @@
-"""The status page and the replay report: HTML and SVG made here, with nothing fetched from elsewhere."""
+"""The status page and the replay report. The words are made here; the page's own script draws maps and charts."""

@@ -5,11 +5,14 @@ import hashlib
 import heapq
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from pathlib import PurePath
 from typing import Any
 
+import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from topowatchd.config.silences import SilencesConfig
 from topowatchd.service.view import ServiceView
 from topowatchd.stream.backtest import Backtest
 from topowatchd.stream.view import StreamView
@@ -17,35 +20,57 @@ from topowatchd.text.times import format_duration
 from topowatchd.web import wording
 from topowatchd.web.condition import learned_condition, snapshot_age
 from topowatchd.web.metrics import VERSION
-from topowatchd.web.page import overview, views
-from topowatchd.web.page.topology import draw_topology
+from topowatchd.web.page import overview
+from topowatchd.web.page.addresses import address
+from topowatchd.web.page.alarm_card import alarm_card, headline
+from topowatchd.web.page.atlas import SMALL, Atlas, Atlases
+from topowatchd.web.page.charts import evidence_chart
+from topowatchd.web.page.maps import network_map
+from topowatchd.web.page.mutes import down_rows, mute_rows
+from topowatchd.web.page.quieting import quieting
+from topowatchd.web.page.search import MAX_MATCHES
+from topowatchd.web.page.selection import select
 
 MAX_PICTURED = 100
 
-_STYLE, _SCRIPT = (
-    files("topowatchd.web").joinpath("templates", name).read_text(encoding="utf-8")
-    for name in ("page.css", "refresh.js")
-)
+
+def _source(*names: str) -> str:
+    return "".join(files("topowatchd.web").joinpath("templates", name).read_text(encoding="utf-8") for name in names)
 
 
 def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
+def _json(value: object) -> Markup:
+    """For a script element, or an attribute in single quotes."""
+    return Markup(msgspec.json.encode(value).decode().translate({ord(it): f"\\u{ord(it):04x}" for it in "<>&'"}))
+
+
+def _unbroken(text: str) -> Markup:
+    """A browser would break a line at any hyphen in a name."""
+    whole = Markup('<span class="word">{}</span>')
+    return Markup(" ").join(whole.format(word) if "-" in word else word for word in text.split(" "))
+
+
+_STYLE, _SCRIPT = _source("page.css"), _source("figure.js", "scene.js", "map.js", "charts.js", "copy.js", "refresh.js")
+
 CONTENT_SECURITY_POLICY = (
     f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; "
-    "connect-src 'self'; img-src data:; base-uri 'none'"
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'"
 )
 
 _FUNCTIONS: dict[str, Any] = {
-    "alarm_detail": views.alarm_detail,
-    "alarms_of": views.alarms_of,
-    "draw_topology": draw_topology,
-    "evidence_charts": views.evidence_charts,
-    "open_links": views.open_links,
-    "place_of": views.place_of,
+    "address": address,
+    "alarm_card": alarm_card,
+    "down_rows": down_rows,
+    "evidence_chart": evidence_chart,
+    "headline": headline,
+    "most_urgent_first": overview.most_urgent_first,
+    "mute_rows": mute_rows,
+    "network_map": network_map,
+    "quieting": quieting,
     "snapshot_age": snapshot_age,
-    "tone_of": overview.tone_of,
 }
 _templates = Environment(
     loader=PackageLoader("topowatchd.web"),
@@ -55,46 +80,55 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(_FUNCTIONS, style=Markup(_STYLE), version=VERSION)
+_templates.globals.update(_FUNCTIONS, style=Markup(_STYLE), script=Markup(_SCRIPT), version=VERSION)
 _templates.filters.update(
     counted=wording.counted,
     duration=format_duration,
+    json=_json,
     listed=wording.listed,
+    unbroken=_unbroken,
     moment=wording.moment,
-    quantity=wording.quantity,
     span=wording.span,
 )
 
 
-def status_page(service: ServiceView, now: float, query: Mapping[str, str]) -> str:
-    """The stream and alarm that `query` names, or else those that most need a look."""
+def status_page(service: ServiceView, now: float, query: Mapping[str, str], atlases: Atlases) -> str:
+    """What `query` names, or else the stream and alarm that most need a look."""
     rows = overview.stream_rows(service, now)
-    name, alarm_id = query.get("stream"), query.get("alarm")
-    row = next((row for row in rows if name in (None, row.owned.name)), None)
-    alarms = views.alarms_of(row.owned.stream) if row and row.owned.stream else []
-    wanted = (alarm for alarm in alarms if (alarm.firing.id == alarm_id if alarm_id else not alarm.resolved))
+    chosen = select(service, rows, query, atlases, now)
     return _templates.get_template("status.html").render(
-        banners=overview.banners(service, rows, now),
-        rows=rows,
-        row=row,
-        alarms=alarms,
-        alarm=next(wanted, None),
-        query=query,
+        live=True,
         now=now,
-        script=Markup(_SCRIPT),
+        query=query,
+        silences=service.silences,
+        banners=overview.banners(service, rows, atlases, now),
+        rows=rows,
+        chosen=chosen,
+        stream=chosen.stream,
+        atlas=chosen.stream and atlases.of(chosen.stream),
+        atlases=atlases,
+        most_matches=MAX_MATCHES,
     )
 
 
 def report_page(stream: StreamView, backtest: Backtest, source: str, notes: Sequence[str]) -> str:
-    alarms = sorted(views.alarms_of(stream), key=lambda alarm: alarm.fired_at)
+    alarms = sorted((*stream.recent_alarms, *stream.open_alarms), key=lambda alarm: alarm.fired_at)
     strongest = heapq.nlargest(MAX_PICTURED, alarms, key=lambda alarm: alarm.firing.evidence - alarm.firing.threshold)
+    atlas = Atlas(stream.topology)
     return _templates.get_template("report.html").render(
+        live=False,
+        now=None,
+        silences=SilencesConfig(),
         stream=stream,
-        backtest=backtest,
-        source=source or stream.name,
+        atlas=atlas,
+        whole=atlas.whole._asdict() if len(atlas.graph) > SMALL and atlas.version else None,
+        state=overview.state_of(learned_condition(stream)),
+        title=PurePath(source).name or stream.name,
+        source=source,
         notes=notes,
-        condition=learned_condition(stream),
+        backtest=backtest,
+        banner=overview.verdict(backtest),
         alarms=alarms,
-        pictured=set(strongest),
+        pictured=sorted(strongest, key=alarms.index),
         policy=CONTENT_SECURITY_POLICY,
     )
