@@ -1,5 +1,7 @@
 """The Grafana dashboard, as Python so that each panel is a few lines. `generate.py` writes it out."""
 
+from topowatchd.web.page.runbooks import RUNBOOKS
+
 DATASOURCE = {"type": "prometheus", "uid": "topowatch-prometheus"}
 STREAM = 'stream=~"$stream"'
 DETECTOR = f'{STREAM}, detector=~"$detector"'
@@ -22,12 +24,12 @@ def table_of(query):
     return {"expr": query, "format": "table", "instant": True, "range": False}
 
 
-def count_of_trouble(title, query, colour):
+def count_of_trouble(title, query, colour, width=5):
     """A number that is green at zero."""
     steps = [{"color": "green", "value": None}, {"color": colour, "value": 1}]
     defaults = {"thresholds": {"mode": "absolute", "steps": steps}, "decimals": 0}
     options = {"colorMode": "background", "graphMode": "none", "reduceOptions": {"calcs": ["lastNotNull"]}}
-    return panel("stat", title, 6, 4, [table_of(query)], defaults, options=options)
+    return panel("stat", title, width, 4, [table_of(query)], defaults, options=options)
 
 
 def health(title, query, unit, legend="{{stream}}"):
@@ -43,26 +45,84 @@ def override(matcher, option, properties):
     }
 
 
+def relabel(query, label, source, pattern, value="$1"):
+    return f'label_replace({query}, "{label}", "{value}", "{source}", "{pattern}")'
+
+
+def while_open(labels, matchers=""):
+    alarms = f"topowatch_alarm_info{{{STREAM}{matchers}}} and on (instance, stream, id) topowatch_alarm_open == 1"
+    return f"max by ({labels}) ({alarms})"
+
+
+def mapped(results):
+    return [{"type": "value", "options": {value: {"index": n, **it} for n, (value, it) in enumerate(results.items())}}]
+
+
 def open_alarms():
-    query = f"""label_replace(
-  max by (instance, status_page, stream, id, severity, kind, at, summary) (
-    topowatch_alarm_info{{{STREAM}}} and on (instance, stream, id) topowatch_alarm_open == 1
-  ), "address", "http://$1", "instance", "(.+)")"""
-    query = f'label_replace({query}, "address", "$1", "status_page", "(.+)")'
+    """As on the status page: the cause, where it is, the summary, and the runbook of its kind."""
+    query = while_open("instance, status_page, stream, id, severity, kind, at, summary")
+    query = relabel(relabel(query, "address", "instance", "(.+)", "http://$1"), "address", "status_page", "(.+)")
+    query = relabel(query, "runbook", "kind", "(.+)")
     url = "${__data.fields.address:raw}/?stream=${__data.fields.stream:percentencode}&alarm=${__data.fields.id}"
     link = {"title": "Open on the status page", "url": url, "targetBlank": True}
-    overrides = [
-        override("byName", "summary", {"links": [link]}),
-        override("byRegexp", "/^(Time|Value|address|instance|status_page)$/", {"custom.hidden": True}),
-    ]
-    return panel("table", "Open alarms", 12, 11, [table_of(query)], {"noValue": "No open alarms"}, overrides)
+    wrapped = {"custom.cellOptions": {"type": "auto", "wrapText": True}}
+    severities = mapped({"critical": {"color": "red"}, "warning": {"color": "orange"}})
+    columns = {
+        "severity": {"custom.width": 90, "custom.cellOptions": {"type": "color-text"}, "mappings": severities},
+        "stream": {"custom.width": 120},
+        "kind": {"displayName": "cause", "custom.width": 110},
+        "at": {"displayName": "where", "custom.width": 200},
+        "summary": {**wrapped, "links": [link]},
+        "runbook": {
+            **wrapped,
+            "displayName": "what to check next",
+            "mappings": mapped({kind: {"text": text} for kind, text in RUNBOOKS.items()}),
+        },
+    }
+    overrides = [override("byName", name, properties) for name, properties in columns.items()]
+    overrides.append(override("byRegexp", "/^(Time|Value|id|address|instance|status_page)$/", {"custom.hidden": True}))
+    order = {"id": "organize", "options": {"indexByName": {name: n for n, name in enumerate(columns)}}}
+    defaults = {"noValue": "No open alarms"}
+    return panel("table", "Open alarms", COLUMNS, 9, [table_of(query)], defaults, overrides, transformations=[order])
+
+
+def alarm_timeline():
+    target = {"expr": while_open("stream, id, kind, at"), "legendFormat": "{{stream}}: {{kind}} at {{at}}"}
+    defaults = {"color": {"mode": "fixed", "fixedColor": "red"}, "noValue": "No alarms"}
+    options = {"showValue": "never", "legend": {"showLegend": False}}
+    return panel("state-timeline", "Alarms by cause", 12, 11, [target], defaults, options=options)
 
 
 def alarmed_links():
+    """Between routers where the signals are on links, as on the status page's map."""
+
+    def ends_of(query, label, joint):
+        return relabel(relabel(query, "source", label, f"(.+){joint}.+"), "target", label, f".+{joint}(.+)")
+
+    def directions(end):
+        named = relabel(f'topowatch_alarm_link{{{STREAM}, {end}=~".+->.+"}}', "direction", end, "(.+)")
+        return ends_of(f"max by (stream, direction) ({named})", "direction", "->")
+
+    cables = while_open("stream, at", ', kind=~"down|flapping|loss|errors", at=~"[^,]+, [^,]+"')
+    plain = f'topowatch_alarm_link{{{STREAM}, source!~".+->.+"}}'
+    links = " or ".join([plain, directions("source"), directions("target"), ends_of(cables, "at", ", ")])
     # Given edges alone, Grafana makes the nodes. It needs a field `id` that differs for each edge.
-    links = f"max by (stream, source, target) (topowatch_alarm_link{{{STREAM}}})"
-    query = f'label_join({links}, "id", " / ", "stream", "source", "target")'
+    query = f'label_join(max by (stream, source, target) ({links}), "id", " / ", "stream", "source", "target")'
     return panel("nodeGraph", "Alarmed links", 12, 11, [{**table_of(query), "refId": "edges"}])
+
+
+def alarm_annotations():
+    """Shades every graph while an alarm was open, with its summary."""
+    return {
+        "name": "Alarms",
+        "datasource": DATASOURCE,
+        "enable": True,
+        "iconColor": "red",
+        "expr": while_open("stream, id, severity, kind, at, summary"),
+        "titleFormat": "{{stream}}: {{kind}} at {{at}}",
+        "textFormat": "{{summary}}",
+        "tagKeys": "severity,kind",
+    }
 
 
 def evidence():
@@ -89,10 +149,12 @@ def evidence():
 def panels():
     return [
         count_of_trouble("Open alarms", f"sum(topowatch_alarms_active{{{STREAM}}})", "red"),
+        count_of_trouble("Cables down", f"sum(topowatch_cables_down{{{STREAM}}})", "orange", width=4),
         count_of_trouble("Streams not ready", f"sum(1 - topowatch_stream_ready{{{STREAM}}})", "orange"),
         count_of_trouble("Daemons down", 'sum(1 - up{job="topowatch"})', "red"),
         count_of_trouble("Daemons without Kafka", "sum(1 - topowatch_broker_up)", "red"),
         open_alarms(),
+        alarm_timeline(),
         alarmed_links(),
         evidence(),
         health(
@@ -150,6 +212,7 @@ def dashboard():
         "refresh": "10s",
         "time": {"from": "now-1h", "to": "now"},
         "graphTooltip": 1,
+        "annotations": {"list": [alarm_annotations()]},
         "templating": {"list": [variable("stream", allValue=".*"), variable("detector")]},
         "panels": list(laid_out(panels())),
     }

@@ -27,6 +27,8 @@ _SKETCH_SERIES, _SKETCH_ROWS = 4, 48
 _EVIDENCE_POINTS = 720
 _RECENT_TICKS = 768
 """Enough for the longest window that a detector has by default, a batch after it, and a stretch before it."""
+_STORED_TICKS = 160
+"""Those that a checkpoint holds, so that an alarm just after a restart has a before."""
 _RECENT_VALUES, _STORED_VALUES = 4_000_000, 250_000
 """The most that are in memory and in a checkpoint, of nodes and again of ports."""
 _TICKS_BEFORE = 96
@@ -130,10 +132,10 @@ class AlarmHistory:
             alarm: self._packed.get(alarm) or _pack(_sketch(alarm) if number < old else alarm)
             for number, alarm in enumerate(self.ended)
         }
-        shares = dict.fromkeys(_PORT_MEASURES, len(_PORT_MEASURES))
+        shares = {"": _STORED_VALUES} | dict.fromkeys(_PORT_MEASURES, _STORED_VALUES // len(_PORT_MEASURES))
         return {
             "alarms": [*self._packed.values(), *map(_pack, self.open.values())],
-            "tapes": {it: tape.export(_STORED_VALUES // shares.get(it, 1)) for it, tape in self._tapes.items()},
+            "tapes": {it: tape.export(_STORED_TICKS, shares[it]) for it, tape in self._tapes.items()},
         }
 
     def restore(self, exported: dict[str, Any] | list[Any]) -> None:

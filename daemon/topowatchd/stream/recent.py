@@ -54,9 +54,9 @@ class Tape:
         columns, times, values = self._open
         return (*self._full, Page(columns, times[: self._used], values[: self._used])) if self._used else ()
 
-    def export(self, most_values: int) -> list[Any]:
+    def export(self, most_ticks: int, most_values: int) -> list[Any]:
         """As many of the last rows as fit."""
-        if not (pages := self.pages()) or not (ticks := min(self._ticks, most_values // len(pages[-1].columns))):
+        if not (pages := self.pages()) or not (ticks := min(most_ticks, most_values // len(pages[-1].columns))):
             return []
         names, pages = list(pages[-1].columns), _last(pages, ticks)
         times = np.concatenate([page.times for page in pages])

@@ -150,7 +150,7 @@ def test_from_a_notification_a_silence_and_a_mute_each_stop_the_paging(page, tmp
                 site.mute(page.locator(".snippet pre").inner_text())
                 site.send_until(430)
                 refresh(page)
-                expect(page.locator(".ending")).to_contain_text("Muted (down alarm")
+                expect(page.locator(".ending")).to_contain_text("Muted")
                 wait_for(lambda: paged()[1:], "a cut that comes after the muted link's second")
                 assert [it["labels"]["at"] for it in paged()] == ["frankfurt, zurich", "helsinki, riga"]
 

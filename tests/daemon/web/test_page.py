@@ -31,6 +31,13 @@ LARGE = stream_view(
 )
 
 
+@pytest.fixture(autouse=True)
+def present(monkeypatch, troubled):
+    """The daemon's clock, set to just after the real stream's last tick."""
+    clock, ahead = time.time, troubled.last_time - time.time()
+    monkeypatch.setattr(time, "time", lambda: clock() + ahead)
+
+
 def tab_to(page, target):
     for _ in range(100):
         page.keyboard.press("Tab")
@@ -133,6 +140,10 @@ def test_a_cut_is_told_by_cause_size_effects_and_what_to_do(page, daemon, troubl
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
         assert poor_contrast(page) == []
+
+    daemon.view = service_view(owned(replace(troubled, last_time=time.time() - 500)))
+    refresh(page)
+    expect(card.locator(".size dt")).to_have_text(["Before", "When it fired", "Last seen"])
 
 
 def test_dead_cables_silent_ports_and_coarse_devices_are_named_on_the_page_and_in_the_report(

@@ -119,7 +119,11 @@ def _effects(stream: StreamView, atlas: Atlas, alarm: AlarmView, follow: bool) -
     """The cause's own first."""
     record, cabling = alarm.firing, atlas.cabling(stream)
     rows: dict[tuple[str, str], Change] = {}
-    for effect in sorted(record.effects, key=lambda it: not _is_cause(it, record)):
+    # The members of a dead bundle add nothing to the bundle's own row.
+    bundles = (stream.topology.circuits.get(it.name) for it in record.effects if it.name in record.dropped_to_zero)
+    members = {port for bundle in bundles if bundle for port in bundle.interfaces}
+    shown = (it for it in record.effects if it.name not in members or it.measure != "level")
+    for effect in sorted(shown, key=lambda it: not _is_cause(it, record)):
         name, unit = _name(effect, cabling), charts.unit_of(stream, effect.measure)
         latest = _now(stream, alarm, name, effect) if follow else None
         before, fired, present = amounts(effect.before, effect.now, latest or 0, unit=unit)

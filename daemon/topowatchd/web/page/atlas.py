@@ -11,6 +11,9 @@ import networkx as nx
 import numpy as np
 
 from topowatch.graph.cabling import Cabling
+from topowatch.options import Mute
+from topowatchd.config.stream import MuteConfig
+from topowatchd.stream.mutes import resolve_mutes
 from topowatchd.stream.view import StreamView
 from topowatchd.topology.model import Topology
 from topowatchd.topology.slots import Slots
@@ -40,6 +43,7 @@ class Atlas:
         self.topology = topology
         self.noun: PlaceKind = "router" if topology.circuits else "node"
         self.layout: Callable[[tuple[str, ...]], Layout] = lru_cache(maxsize=32)(self._layout)
+        self.mutes: Callable[[tuple[MuteConfig, ...], float], list[Mute]] = lru_cache(maxsize=8)(self._mutes)
 
     @cached_property
     def graph(self) -> "nx.Graph[str]":
@@ -50,6 +54,9 @@ class Atlas:
     def slots(self) -> Slots:
         """For other spellings of a name."""
         return Slots(self.topology)
+
+    def _mutes(self, entries: tuple[MuteConfig, ...], period: float) -> list[Mute]:
+        return resolve_mutes(entries, self.slots, period) if entries else []
 
     @cached_property
     def _cabling(self) -> Cabling | None:

@@ -96,7 +96,7 @@ def network_map(stream: StreamView, atlas: Atlas, *, live: bool) -> Map | None:
 
 def _map(stream: StreamView, atlas: Atlas, marks: Marks, centre: list[str], subject: str, live: bool) -> Map | None:
     small = len(atlas.graph) <= SMALL
-    drawn = atlas.whole if small else atlas.around(centre)
+    drawn = atlas.layout(tuple(atlas.graph)) if small else atlas.around(centre)
     whole = None if small or not atlas.version else address(stream.name, map=atlas.version)
     if not drawn and not whole:
         return None

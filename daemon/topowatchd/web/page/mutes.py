@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from topowatch.alarm import DeadCable
 from topowatchd.config.stream import MuteConfig
-from topowatchd.stream.mutes import resolve_mutes
 from topowatchd.stream.view import StreamView
 from topowatchd.web.page.atlas import Atlas
 
@@ -58,12 +57,12 @@ def mute_rows(stream: StreamView, time: float) -> list[MuteRow]:
 
 def muted_at(stream: StreamView, atlas: Atlas, time: float) -> Muted:
     entries = [row.entry for row in mute_rows(stream, time) if row.in_force]
-    mutes = resolve_mutes(entries, atlas.slots, stream.period) if entries else []
+    mutes = atlas.mutes(tuple(entries), stream.period)
     signals = [atlas.ends(str(node)) for mute in mutes for node in mute.nodes]
     pairs: Iterable[Iterable[object]] = [*signals, *(link for mute in mutes for link in mute.links)]
     links = frozenset(frozenset(map(str, pair)) for pair in pairs)
     ends = {end for ends in signals for end in ends}
-    if stream.topology.circuits:
+    if stream.topology.circuits:  # A router is muted by its own name, not as the end of a muted link.
         named = {atlas.slots.hosts.find(name) for entry in entries for name in entry.nodes}
         ends = {end for end in ends if end in named}
     ports = frozenset(port for mute in mutes for port in mute.ports)

@@ -40,8 +40,11 @@ def select(
     name, place = query.get("stream"), query.get("place")
     chosen = Selection(next((row for row in rows if name in (None, row.owned.name)), None))
     if chosen.row is None:
-        if name is not None:
-            chosen.notice, chosen.pending = _why_absent(service, name, now), True
+        starting = not service.connected or now - service.started < STARTING_SECONDS
+        chosen.notice, chosen.pending = (
+            "" if name is None else _why_absent(name, starting),
+            starting or name is not None,
+        )
         return chosen
     if "find" in query:
         streams = [row.owned.stream for row in dict.fromkeys([chosen.row, *rows]) if row.owned.stream]
@@ -67,7 +70,7 @@ def select(
     return chosen
 
 
-def _why_absent(service: ServiceView, name: str, now: float) -> str:
-    if not service.connected or now - service.started < STARTING_SECONDS:
+def _why_absent(name: str, starting: bool) -> str:
+    if starting:
         return f"The stream {name} is not loaded yet. It will show here as soon as it is."
     return f"This daemon does not have the stream {name}. Its config may lack it, or another replica may own it."

@@ -59,7 +59,8 @@ function giveWay(node, fresh) {
 function addressToShow() {
   const query = new URLSearchParams(location.search);
   const follows = !["alarm", "place", "find", "page"].some((key) => query.has(key));
-  if (follows && (live.dataset.open || Date.now() - lastUsed < IDLE_MS)) {
+  const showsOpenAlarm = live.dataset.open && !live.querySelector("[data-stale]");
+  if (follows && (showsOpenAlarm || Date.now() - lastUsed < IDLE_MS)) {
     for (const [key, value] of new URLSearchParams(live.dataset.chosen)) query.set(key, value);
   }
   return `?${query}`;
