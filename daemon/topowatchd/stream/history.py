@@ -16,7 +16,7 @@ from topowatchd.stream.alarm_record import AlarmRecord
 from topowatchd.stream.charted import series_of
 from topowatchd.stream.recent import Recent, Tape
 from topowatchd.stream.signals import Measure, Series, Signals, Times
-from topowatchd.stream.view import AlarmView, EvidencePoint
+from topowatchd.stream.view import NO_READING, AlarmView, EvidencePoint
 from topowatchd.text.times import parse_time
 from topowatchd.topology.model import Topology
 
@@ -59,14 +59,17 @@ class EvidenceHistory:
             self._stride *= 2
 
     def export(self) -> list[Any]:
-        return [
-            (point.time, {name: (float(it.evidence), float(it.threshold)) for name, it in point.readings.items()})
-            for point in self.points
-        ]
+        detectors = list(dict.fromkeys(name for point in self.points for name in point.readings))
+        readings = (point.readings.get(name, NO_READING) for point in self.points for name in detectors)
+        with np.errstate(over="ignore"):
+            values = np.array([(it.evidence, it.threshold) for it in readings], "<f4")
+        return [detectors, [point.time for point in self.points], values.tobytes()]
 
     def restore(self, exported: list[Any]) -> None:
-        for time, readings in exported:
-            self.add(time, {name: Reading(*reading) for name, reading in readings.items()})
+        detectors, times, values = exported
+        rows = np.frombuffer(values, "<f4").reshape(len(times), len(detectors), 2).tolist()
+        for time, row in zip(times, rows, strict=True):
+            self.add(time, {name: Reading(*it) for name, it in zip(detectors, row, strict=True) if it[1] == it[1]})
 
 
 def _peak(first: EvidencePoint, second: EvidencePoint) -> EvidencePoint:

@@ -10,6 +10,8 @@ from topowatchd.stream.recent import Recent
 from topowatchd.stream.signals import Signals
 from topowatchd.topology.model import Topology
 
+NO_READING = Reading(float("nan"), float("nan"))
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class AlarmView:

@@ -135,6 +135,8 @@ def test_loss_is_charted_from_the_ports_of_a_router_or_a_cable():
 
 def test_evidence_is_restored():
     history, successor = EvidenceHistory(whole=False), EvidenceHistory(whole=False)
+    successor.restore(unpack(pack(history.export())))
     history.add(10.0, {"path": Reading(3.5, np.inf)})
+    history.add(20.0, {"shift": Reading(1.0, 9.0), "path": Reading(0.0, 12.0)})
     successor.restore(unpack(pack(history.export())))
     assert list(successor.points) == list(history.points) != []

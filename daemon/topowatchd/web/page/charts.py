@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from topowatch.alarm import Reading
 from topowatch.wording import OCTETS
 from topowatchd.stream.signals import Measure, Series, Signals, Values, extremes
-from topowatchd.stream.view import AlarmView, StreamView
+from topowatchd.stream.view import NO_READING, AlarmView, StreamView
 from topowatchd.text.times import parse_time
 from topowatchd.web.page.addresses import address
 from topowatchd.web.page.atlas import Atlas
@@ -24,7 +24,8 @@ FRESH_TICKS = 3
 _FAR_TICKS = 2000
 """What came before a longer gap than this would squeeze the rest into a line."""
 _EVIDENCE_BUCKETS = 150
-_NO_READING = Reading(np.nan, np.nan)
+_FEWEST_READINGS = 6
+"""A replay gives one for each batch, and a line through fewer would be a guess."""
 _MEASURES: dict[Measure, str] = {
     "": "",
     "out": " sends",
@@ -99,7 +100,7 @@ def signal_chart(
 
 def evidence_chart(stream: StreamView) -> Chart | None:
     points = {point.time: dict(point.readings) for point in stream.evidence}
-    if len(points) < 2:
+    if len(points) < _FEWEST_READINGS:
         return None
     alarms = [it for it in (*stream.recent_alarms, *stream.open_alarms) if it.fired_at >= stream.evidence[0].time]
     # A backlog is sampled coarsely, and the line must not miss the moments at which it crossed.
@@ -109,7 +110,7 @@ def evidence_chart(stream: StreamView) -> Chart | None:
     times, rows = np.array(sorted(points)), []
     learning = {name for name, it in stream.status.detectors.items() if it.sight == "learning"}
     for detector in (name for name, raised in stream.alarms_raised.items() if raised or name not in learning):
-        readings = [points[time].get(detector, _NO_READING) for time in times.tolist()]
+        readings = [points[time].get(detector, NO_READING) for time in times.tolist()]
         lines: Values = np.array([(it.evidence, it.threshold) for it in readings]).clip(0, 1e30).astype(np.float32)
         lines[lines[:, 1] >= 1e30] = np.nan  # No threshold yet, so no test.
         if np.count_nonzero(tested := np.isfinite(lines[:, 1])) >= 2:

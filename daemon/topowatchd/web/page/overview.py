@@ -128,8 +128,9 @@ def _dead_cables(rows: list[StreamRow], atlases: Atlases) -> list[Banner]:
     if not dead:
         return []
     where, links = (list(dict.fromkeys(column)) for column in zip(*dead, strict=True))
+    advice = "If that is meant to last, mute it or take it out of the topology."
     headline = f"{counted(len(dead), 'cable')} still down on {_which(where)}"
-    return [Banner("warning", headline, f"No alarm is open for {listed(links)}.")]
+    return [Banner("warning", headline, f"No alarm is open for {listed(links)}. {advice}")]
 
 
 def verdict(backtest: Backtest) -> Banner:

@@ -163,7 +163,7 @@ class NetworkMap extends Figure {
     setText(this.caption, showsWhole && !whole ? "Drawing the network…" : what + hint);
     setText(this.switch, showsWhole ? `Around ${data.subject}` : "Whole network");
     this.switch.hidden = !data.drawn || !data.whole;
-    this.inset.classList.toggle("hidden", !whole || (showsWhole && view.scale === 1));
+    this.inset.classList.toggle("hidden", !data.whole || (showsWhole && view.scale === 1));
     if (!whole) return;
     const small = ([x, y]) => [120 * x, 72 * y];
     const strokes = whole.links.length < 4 * MOST_NAMED ? whole.links : whole.points.map((_, node) => [node, node]);

@@ -25,9 +25,9 @@ function placeLabels(wanted, dots, wires, [width, height]) {
       const x = clamp(label.at[0] + across * (half + gap), half, width - half);
       const box = { ...label, half, x, y: clamp(label.at[1] + down * (8 + gap), 8, height - 8) };
       if (boxes.some((it) => Math.abs(it.x - x) < it.half + half && Math.abs(it.y - box.y) < 16)) return null;
-      const hidden = dots.filter((dot) => covers(box, dot, 3)).length;
+      const hidden = dots.filter((dot) => covers(box, dot.at, 3)).length;
       // A name that touches another dot would seem to be that dot's.
-      const near = dots.filter((dot) => dot !== label.at && covers(box, dot, 11)).length;
+      const near = dots.filter((dot) => dot.at !== label.at && covers(box, dot.at, dot.radius + 9)).length;
       const crossed = samples.reduce((sum, [at, weight]) => sum + weight * covers(box, at, 2), 0);
       if (!label.lead && (hidden || crossed >= MARKED_WEIGHT)) return null;
       return { ...box, cost: 30 * hidden + 6 * near + crossed + Math.abs(down) * (across ? 1 : 0.5) };
@@ -131,7 +131,7 @@ class Scene {
     ];
     // Names would bury a spot this small, so one stands for all, outside the ring.
     const named = crowded ? nodes.slice(0, 1).map((it) => ({ ...it, radius: 18 })) : nodes.slice(0, MOST_LABELS);
-    const placed = placeLabels(named, nodes.map((it) => it.at), wires, this.size);
+    const placed = placeLabels(named, nodes, wires, this.size);
     const labels = new Map(placed.map((it) => [it.name, it]));
     return nodes.reverse().map(({ name, radius, lead, at: [cx, cy] }) => {
       const [label, classes] = [labels.get(name), ["dot", ...(roles.get(name) ?? []), lead ? "lead" : ""].join(" ")];
