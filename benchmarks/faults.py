@@ -1,4 +1,4 @@
-"""Does the alarm topic hold exactly the alarms of an undisturbed run, after crashes, outages and rebalances?
+"""After crashes, outages, bad links and reloads, does every alarm reach the topic and a scrape, and end once?
 
 Run it with `make faults`.
 """
@@ -15,10 +15,16 @@ from support.fault_run import FaultRun
 
 
 @click.command(help=__doc__)
-@click.option("--kills", default=50, show_default=True)
-@click.option("--broker-restarts", default=5, show_default=True)
-@click.option("--leaves", default=10, show_default=True, help="Each is followed by a join.")
-@click.option("--pauses", default=2, show_default=True, help="SIGSTOP until the group drops the replica.")
+@click.option("--kills", "kill", default=30, show_default=True)
+@click.option("--broker-restarts", "restart_broker", default=4, show_default=True)
+@click.option("--leaves", "leave_and_join", default=5, show_default=True, help="Each is followed by a join.")
+@click.option("--pauses", "pause", default=2, show_default=True, help="SIGSTOP until the group drops the replica.")
+@click.option("--throttles", "throttle", default=2, show_default=True, help="A backlog over a slow link.")
+@click.option("--stalls", "stall", default=4, show_default=True, help="Connections stay open, and nothing passes.")
+@click.option("--cuts", "cut", default=4, show_default=True, help="All connections are dropped.")
+@click.option("--mutes", "mute", default=2, show_default=True, help="A reload mutes an open alarm; the next undoes it.")
+@click.option("--removals", "remove", default=3, show_default=True, help="A stream is removed and put back.")
+@click.option("--removals-while-down", "remove_while_down", default=2, show_default=True)
 @click.option("--seed", default=1, show_default=True)
 @click.option("--cluster", is_flag=True, help="Three brokers, restarted in turn, instead of one.")
 def main(seed, cluster, **faults):
@@ -28,9 +34,10 @@ def main(seed, cluster, **faults):
         verdict = FaultRun(broker, directory, seed, lambda line: click.echo(line, err=True)).run(**faults)
     click.echo(f"{len(verdict.expected)} streams, {verdict.ticks:,} ticks each, {time.monotonic() - began:.0f} s")
     click.echo(f"alarm records: {verdict.expected.total()} expected, {verdict.duplicates} duplicates")
-    for kind, alarms in {"lost": verdict.lost, "spurious": verdict.spurious}.items():
-        click.echo("\n".join([f"{kind}: {len(alarms)}", *sorted(alarm.decode() for alarm in alarms)]))
-    if verdict.lost or verdict.spurious or not verdict.expected:
+    click.echo(f"kinds: {dict(verdict.kinds)}\nendings: {dict(verdict.endings)}")
+    for kind, alarms in verdict.wrong.items():
+        click.echo("\n".join([f"{kind}: {len(alarms)}", *sorted(map(str, alarms))]))
+    if any(verdict.wrong.values()) or not verdict.expected:
         raise SystemExit(1)
     shutil.rmtree(directory)
 

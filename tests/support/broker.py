@@ -14,6 +14,7 @@ from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
+from support.proxy import Proxy
 from support.waiting import free_port, wait_for
 
 POM = Path(__file__).with_name("kafka.pom.xml")
@@ -33,14 +34,21 @@ def kafka_jars():
 
 
 class Broker:
-    """`listeners` maps the names of further listeners to their security protocols."""
+    """`listeners` maps the names of further listeners to their security protocols. `plugins` are Java sources.
 
-    def __init__(self, directory, listeners=(), properties=(), heap="384m"):
+    Clients that start at `proxied_address` stay on it, and get through only while a `proxy` runs.
+    """
+
+    def __init__(self, directory, listeners=(), properties=(), heap="384m", plugins=()):
         self.directory = Path(directory)
-        protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **dict(listeners)}
+        protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", "PROXIED": "PLAINTEXT", **dict(listeners)}
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in protocols}
         self.address = self.addresses["PLAINTEXT"]
-        self._java = ["java", f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{kafka_jars()}/*"]
+        self.proxied_address = f"127.0.0.1:{free_port()}"
+        self.routes = {self.proxied_address: self.addresses["PROXIED"]}
+        advertised = {**self.addresses, "PROXIED": self.proxied_address}
+        self._plugins, classpath = plugins, ["-cp", f"{kafka_jars()}/*:{self.directory}"]
+        self._java = ["java", f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", *classpath]
         self._settings = self.directory / "server.properties"
         self._process = None
         self.properties = {
@@ -49,6 +57,7 @@ class Broker:
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
             "controller.listener.names": "CONTROLLER",
             "listeners": ",".join(f"{name}://{address}" for name, address in self.addresses.items()),
+            "advertised.listeners": ",".join(f"{name}://{address}" for name, address in advertised.items()),
             "listener.security.protocol.map": ",".join(f"{name}:{protocol}" for name, protocol in protocols.items()),
             "log.dirs": self.directory / "data",
             "offsets.topic.replication.factor": 1,
@@ -70,6 +79,10 @@ class Broker:
     def __enter__(self):
         self.directory.mkdir(exist_ok=True)
         self._settings.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
+        if self._plugins:
+            compiler = ["java", "--module", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none"]
+            jars = ":".join(map(str, kafka_jars().iterdir()))
+            subprocess.run([*compiler, "-cp", jars, "-d", self.directory, *self._plugins], check=True)
         storage = ["kafka.tools.StorageTool", "format", "-t", "dG9wb3dhdGNoLXRlc3RzMA", "-c", self._settings]
         subprocess.run([*self._java, *storage], check=True, capture_output=True)
         self.start()
@@ -103,6 +116,9 @@ class Broker:
         with socket.socket() as probe:
             return probe.connect_ex((host, int(port))) == 0
 
+    def proxy(self):
+        return Proxy(self.routes)
+
     def admin(self):
         return KafkaAdminClient(bootstrap_servers=self.address)
 
@@ -133,6 +149,8 @@ class Cluster(Broker):
     def __init__(self, directory):
         self._nodes = [Broker(Path(directory, f"node-{number}"), properties={"node.id": number}) for number in range(3)]
         self.address = ",".join(node.address for node in self._nodes)
+        self.proxied_address = ",".join(node.proxied_address for node in self._nodes)
+        self.routes = {front: back for node in self._nodes for front, back in node.routes.items()}
         voters = ",".join(f"{number}@{node.addresses['CONTROLLER']}" for number, node in enumerate(self._nodes))
         replicated = {f"{kind}.replication.factor": 3 for kind in ("default", "offsets.topic", "transaction.state.log")}
         for node in self._nodes:

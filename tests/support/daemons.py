@@ -1,11 +1,13 @@
 """The daemon under test: as a service on a thread, or as a process of its own."""
 
+import re
 import signal
 import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from http.client import HTTPException
 from urllib.request import ProxyHandler, build_opener
 
 import yaml
@@ -102,15 +104,23 @@ class Daemon:
     def get(self, path):
         """The body, or nothing if there is no answer or its status is an error."""
         assert self.process.poll() is None, f"the daemon ended by itself:\n{self.log[-3000:]}"
+        return self._fetch(path, 30)
+
+    def _fetch(self, path, timeout):
         try:
-            with build_opener(ProxyHandler({})).open(self._url + path, timeout=30) as response:
+            with build_opener(ProxyHandler({})).open(self._url + path, timeout=timeout) as response:
                 return response.read().decode()
-        except OSError:
+        except (OSError, HTTPException):
             return ""
+
+    def paging(self, timeout):
+        """The ids of the alarms in one scrape, as Prometheus gets them: none if the daemon is dead or frozen."""
+        return set(re.findall(r'^topowatch_alarm_info.*\bid="(\w+)"', self._fetch("/metrics", timeout), re.MULTILINE))
 
     def metric(self, name, **labels):
         """The value for each stream."""
-        families = text_string_to_metric_families(self.get("/metrics"))
+        lines = (line for line in self.get("/metrics").splitlines() if line.startswith(f"topowatch_{name}"))
+        families = text_string_to_metric_families("\n".join(lines))
         samples = (sample for family in families for sample in family.samples if sample.name == f"topowatch_{name}")
         return {it.labels.get("stream"): it.value for it in samples if labels.items() <= it.labels.items()}
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 from topowatchd.checkpoint.store import Entry
 from topowatchd.formats.records import Partition, Record
 from topowatchd.sources.kafka.placement import home_partition
-from topowatchd.sources.kafka.protocol import Message, Send, Transport
+from topowatchd.sources.kafka.protocol import Logs, Message, Send
 
 CHUNK_BYTES = 512 << 10
 _CHUNKS_AT_ONCE = 64
@@ -33,7 +33,7 @@ class TopicStore:
     """`on_progress` is called often during long reads and writes. `fence` gives the offsets that go with a write."""
 
     def __init__(
-        self, transport: Transport, topic: str, group: str, on_progress: Callable[[], None], fence: Fence = dict
+        self, transport: Logs, topic: str, group: str, on_progress: Callable[[], None], fence: Fence = dict
     ) -> None:
         self._fence = fence
         self._transport = transport

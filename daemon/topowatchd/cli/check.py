@@ -16,7 +16,7 @@ from topowatchd.config.kafka import KafkaConfig
 from topowatchd.errors import InputError
 from topowatchd.service.plan import Blueprint, load_blueprints
 from topowatchd.sources.kafka import Outage, Record, Transport
-from topowatchd.sources.kafka.client.clients import connection_settings
+from topowatchd.sources.kafka.client.security import Security
 from topowatchd.stream.sampling import describe_sample
 from topowatchd.text.times import format_duration
 
@@ -44,7 +44,7 @@ def check(config_file: Path, sample: int | None, nodes: bool) -> None:
         click.echo(json.dumps(orders))
         return
     if config.kafka is not None:
-        connection_settings(config.kafka)
+        Security(config.kafka).settings()
     for line in _describe_daemon(config):
         _say(line)
     problems = []
@@ -97,7 +97,8 @@ def _describe_daemon(config: Config) -> Iterator[str]:
 
 
 def _describe_kafka(kafka: KafkaConfig) -> Iterator[str]:
-    user = f", {kafka.sasl.mechanism} as {kafka.sasl.username}" if kafka.sasl else ""
+    user = f", {kafka.sasl.mechanism}" if kafka.sasl else ""
+    user += f" as {kafka.sasl.username}" if kafka.sasl and kafka.sasl.username else ""
     yield f"Kafka: {', '.join(kafka.addresses)} ({kafka.protocol}{user}), group {kafka.group}"
     yield f"Alarms go to topic {kafka.alarm_topic}"
     if kafka.rejected_topic:

@@ -7,22 +7,50 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.inspect import Field, StructType, Type, type_info
 from msgspec.structs import replace
 
-from topowatchd.config.daemon import Config, StateConfig
-from topowatchd.config.kafka import KafkaConfig, Sasl, Secret, Tls
-from topowatchd.config.stream import MuteConfig, StreamConfig, dec_hook
+from topowatchd.config.daemon import Config
+from topowatchd.config.kafka import Secret
+from topowatchd.config.stream import StreamConfig, dec_hook
 from topowatchd.config.yaml_file import read_yaml
 from topowatchd.errors import InputError
 
 Section = TypeVar("Section")
 
-_SECTIONS = (Config, KafkaConfig, StateConfig, Tls, Sasl, Secret, StreamConfig, MuteConfig)
-_KEYS = sorted({key for section in _SECTIONS for key in section.__struct_encode_fields__})
+
+def _sections(kind: Type) -> list[StructType]:
+    """The mappings with fixed keys that a value of this type may be, or may list."""
+    if isinstance(kind, StructType):
+        return [kind]
+    inner = [
+        *getattr(kind, "types", ()),
+        *(getattr(kind, it) for it in ("item_type", "value_type") if hasattr(kind, it)),
+    ]
+    return [section for each in inner for section in _sections(each)]
+
+
+def _fields(kind: Type) -> list[Field]:
+    """At any depth, but for the detectors' options."""
+    ours = (section for section in _sections(kind) if section.cls.__module__.startswith("topowatchd."))
+    return [it for section in ours for field in section.fields for it in (field, *_fields(field.type))]
+
+
+def _is_secret(field: Field) -> bool:
+    return any(section.cls is Secret for section in _sections(field.type))
+
+
+_FIELDS = _fields(type_info(Config))
+_KEYS = sorted({field.encode_name for field in _FIELDS})
+_SECRETS = {field.encode_name for field in _FIELDS if _is_secret(field)}
+_NEVER_QUOTED = _SECRETS | {
+    field.encode_name for field in _FIELDS for section in _sections(field.type) if any(map(_is_secret, section.fields))
+}
+"""Secrets and their sections: one slip of the keyboard makes a secret a neighbouring key or value."""
 
 
 def load_config(path: Path) -> Config:
-    document = read_yaml(path)
+    document = read_yaml(path, _NEVER_QUOTED)
     try:
         return parse_config(document, path.absolute().parent)
     except InputError as error:
@@ -58,18 +86,30 @@ def _convert(value: Any, section: type[Section], base: Path, place: str) -> Sect
 
 
 def _explain(message: str, place: str) -> str:
-    cause, _, within = message.partition(" - at `$")
-    place = (place + within.rstrip("`")).lstrip(".")
+    located = re.fullmatch(r"(.*) - at (?:`key` in )?`\$([\w.\[\]]*)`", message, re.DOTALL)
+    cause, within = located.groups() if located else (message, "")
+    place = (place + within).lstrip(".")
+    steps = re.findall(r"\w+", place)
+    discreet = not place.startswith("streams.") and not _NEVER_QUOTED.isdisjoint(steps)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
-        key = unknown[1]
-        if key in _KEYS:
-            cause = f"unknown key {key!r}; it belongs in another section, so check its indentation"
-        else:
-            cause = f"unknown key {key!r}" + "".join(
-                f"; did you mean {near!r}?" for near in difflib.get_close_matches(key, _KEYS, 1)
-            )
+        cause = _unknown_key(unknown[1], discreet)
     elif missing := re.fullmatch(r"Object missing required field `(.*)`", cause):
         cause = f"the key {missing[1]!r} is required"
-    elif place.endswith("password") and cause.startswith("Expected"):
+    elif discreet and steps[-1] in _SECRETS and cause.startswith("Expected"):
         cause = "a secret does not go in the config file; write {file: PATH} or {env: NAME}"
+    elif discreet and cause.startswith("Invalid"):
+        choices = (getattr(field.type, "values", ()) for field in _FIELDS if field.encode_name == steps[-1])
+        cause = f"choose from {', '.join(next(choices, ()))}"
     return f"{place or 'top level'}: {cause}"
+
+
+def _unknown_key(key: str, discreet: bool) -> str:
+    if key in _KEYS:
+        return f"unknown key {key!r}; it belongs in another section, so check its indentation"
+    word, *run_on = re.split(r"[:=\s]", key, maxsplit=1)
+    if run_on and word in _KEYS:
+        return f"write a colon and a space after the key {word!r}"
+    hint = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(word, _KEYS, 1))
+    if discreet:
+        return f"unknown key, not shown in case it is a secret{hint}"
+    return f"unknown key {word + '...' * len(run_on)!r}{hint}"

@@ -42,6 +42,8 @@ class Journal:
         self.stored = stored
         """What the store held when it was last read or written."""
         self.changed = False
+        self.last_time: float | None = None
+        """Of the stream's last tick, if that is known."""
         self._contents = msgspec.msgpack.decode(stored, type=_Contents) if stored else _Contents()
 
     def encode(self) -> bytes:
@@ -75,7 +77,7 @@ class Journal:
         if alarm.id in contents.endings or firing != (entry is None):
             return False
         entry = contents.alarms.setdefault(alarm.id, _Entry(alarm))
-        entry.paged |= not catching_up or abs(time.time() - moment) < RECENT_SECONDS
+        entry.paged |= not catching_up or time.time() - moment < RECENT_SECONDS
         if alarm.ending is not None:
             entry.ended, contents.endings[alarm.id] = time.time(), (alarm.ending, moment)
             if not entry.paged:
@@ -86,9 +88,9 @@ class Journal:
         self.changed = True
         return True
 
-    def end(self, alarm: AlarmRecord, ending: Ending, last_time: float | None = None) -> AlarmRecord:
+    def end(self, alarm: AlarmRecord, ending: Ending) -> AlarmRecord:
         """End an open alarm that its stream will not end."""
-        ended = alarm.cut_short(ending, max(parse_time(alarm.time), last_time or 0))
+        ended = alarm.cut_short(ending, max(parse_time(alarm.time), self.last_time or 0))
         self.note(ended, catching_up=True)
         return ended
 

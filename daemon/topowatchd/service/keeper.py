@@ -17,6 +17,7 @@ from topowatchd.service.runner import Runner
 from topowatchd.service.throttle import Throttle
 from topowatchd.sources.kafka import Fenced
 from topowatchd.sources.source import Outage, Refused
+from topowatchd.stream import Stream
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +113,10 @@ class Keeper:
         found = []
         for name, journal in journals.items():
             try:
-                found.append(self._newer_journal(journal))
+                found.append(newest := self._newer_journal(journal))
+                if newest.open and newest.last_time is None:
+                    checkpoint = load_newest(self._store, name).checkpoint
+                    newest.last_time = Stream.last_time_in(checkpoint.state) if checkpoint else None
             except Refused:
                 raise
             except InputError as error:

@@ -49,7 +49,6 @@ class Runner:
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._started = self._behind = self._heard = time.monotonic()
         self._owned_since = time.time()
-        self._last_time: float | None = None
         self._snapshots_seen = 0
         self._last_snapshot: float | None = None
         self._processing_seconds = 0.0
@@ -107,8 +106,8 @@ class Runner:
         self._processing_seconds += time.perf_counter() - began
         self.snapshots += outcome.snapshots
         self.revision += bool(outcome.alarms or outcome.snapshots)
-        if stream.last_time != self._last_time:
-            self._last_time, self._heard = stream.last_time, time.monotonic()
+        if stream.last_time != self.journal.last_time:
+            self.journal.last_time, self._heard = stream.last_time, time.monotonic()
         return outcome.rejections
 
     def _drop_ended(self, stream: Stream) -> None:
@@ -130,7 +129,7 @@ class Runner:
             return
         if now - self._heard > max(_SILENCE_SECONDS, _SILENCE_PERIODS * self.blueprint.config.period):
             for alarm in announced:
-                self._on_alarm(self.journal.end(alarm, "no data", self._last_time))
+                self._on_alarm(self.journal.end(alarm, "no data"))
             if self.stream is not None:
                 self._drop_ended(self.stream)
         elif stream is not None:
@@ -144,7 +143,7 @@ class Runner:
         read_all = not self._catching_up and (not stream.waiting or now - self._behind > _OPEN_TICKS_SECONDS)
         for alarm in announced:
             if alarm.id not in known and (read_all or (stream.last_time or 0) > parse_time(alarm.time)):
-                self._on_alarm(self.journal.end(alarm, "reconfigured", stream.last_time))
+                self._on_alarm(self.journal.end(alarm, "reconfigured"))
 
     def view(self, last_checkpoint: float | None) -> OwnedStream:
         try:

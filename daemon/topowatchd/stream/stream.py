@@ -164,6 +164,11 @@ class Stream:
             **nest("watch", self._monitoring.export_state()),
         }
 
+    @staticmethod
+    def last_time_in(state: State) -> float | None:
+        last_time: float | None = unpack(state["stream"])[2]
+        return last_time
+
     def fits(self, state: State) -> None:
         """Raise ValueError if this stream's config rules the state out. Loads no kernels."""
         period, baseline, *_ = unpack(state["stream"])

@@ -81,3 +81,16 @@ def test_a_sample_shows_which_nodes_got_nothing(broker, tmp_path):
         assert not transport.group_is_active()
     assert result.exit_code == 0
     assert "120 records" in result.stdout and "r7" in result.stdout and "\x1b" not in result.stdout
+
+
+def test_says_what_the_config_names_and_the_topology_lacks(tmp_path):
+    mute = [{"nodes": ["ams:Ethernet1", "ams:Ethernet9", "amz"]}]
+    file = write_config(tmp_path, [Source("core", "core", topology="cables.csv", signal_on="links", mute=mute)])
+    (tmp_path / "cables.csv").write_text(
+        "source,source_interface,target,target_interface\nams,Ethernet1,fra,Ethernet1\nfra,Ethernet2,par,Ethernet1\n"
+    )
+    result = check(file)
+    notes = [line for line in result.stdout.splitlines() if "note:" in line]
+    assert result.exit_code == 0 and len(notes) == 2
+    assert "ams:Ethernet9 is not in the cabling; it applies only if such a port turns up" in notes[0]
+    assert "no 'amz'" in notes[1] and "left out" in notes[1]

@@ -1,5 +1,10 @@
-import pytest
+import re
 
+import pytest
+from click.testing import CliRunner
+
+from support.telemetry import write_topology
+from topowatchd.cli import main
 from topowatchd.config import load_config
 from topowatchd.errors import InputError
 
@@ -73,6 +78,18 @@ def test_names_that_look_octal_or_like_a_time_stay_as_written(load):
         (MINIMAL + "listen: 9477\n", "listen"),
         (MINIMAL.replace("telemetry.backbone", "topowatch.alarms"), "must not use topowatch.alarms"),
         (MINIMAL.replace("telemetry.backbone", "a b"), "'a b' is not a topic name"),
+        (
+            MINIMAL.replace("kafka:\n", SASL.replace("password: ", "password:") % "x"),
+            "a space after the key 'password'",
+        ),
+        (MINIMAL.replace("kafka:\n", SASL.replace("username", "usrname") % "{env: P}"), "did you mean 'username'?"),
+        (MINIMAL.replace("kafka:\n", SASL.replace("PLAIN", "plain") % "{env: P}"), "choose from AWS_MSK_IAM, GSSAPI"),
+        (MINIMAL.replace("kafka:\n", SASL.replace("PLAIN", "GSSAPI") % "{env: P}"), "`username` has no meaning"),
+        (MINIMAL.replace("kafka:\n", "kafka:\n  sasl: {mechanism: OAUTHBEARER}\n"), "or else `token`"),
+        (MINIMAL.replace("kafka:\n", "kafka:\n  tls: false\n  sasl: {mechanism: AWS_MSK_IAM}\n"), "needs TLS"),
+        (MINIMAL.replace("kafka:\n", "kafka:\n  idle_timeout: 10s\n"), "longer than `request_timeout`"),
+        (MINIMAL.replace("[localhost:9092]", "[a:1"), "expected ',' or ']'"),
+        (MINIMAL[MINIMAL.index("streams") :], "the key 'kafka' is required"),
         ("", "expected a mapping"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
         pytest.param("#" * (5 << 20), "at most 4 MB", id="huge"),
@@ -84,20 +101,36 @@ def test_an_error_names_its_place(load, text, message):
     assert message in str(raised.value)
 
 
+MISPLACED = [
+    *(SASL % it for it in ("hunter2", '"hunter2', "*hunter2", "!hunter2 ", "!hunter2!x y", "a,hunter2", "[hunter2]")),
+    *(SASL % it for it in ("{hunter2}", "{env: hunter2}", "{env:hunter2}", "{file: hunter2}", '{file: "hunter2\\0"}')),
+    *(SASL % it for it in ("!!float hunter2", "!!bool hunter2", "!!timestamp hunter2", "{hunter2, hunter2}")),
+    SASL % '{"hunter2` - at `$.x": 1}',
+    SASL.replace("password: ", "password:") % "hunter2",
+    SASL.replace("password: ", "pasword=") % "hunter2",
+    SASL.replace("PLAIN", "hunter2") % "{env: P}",
+    "kafka:\n  password:hunter2: x\n",
+    "kafka:\n  tls: {ca: &hunter2 a, key: &hunter2 b}\n",
+    'kafka:\n  tls: {certificate: a.pem, key: "-----BEGIN PRIVATE KEY-----\\nhunter2"}\n',
+    "kafka:\n  tls: {certificate: a.pem, key: hunter2}\n",
+    "kafka:\n  sasl: {mechanism: OAUTHBEARER, token: hunter2}\n",
+    "kafka:\n  sasl: {mechanism: OAUTHBEARER, token_url: 'http://:hunter2@b', client_id: a, client_secret: {env: P}}\n",
+]
+
+
 @pytest.mark.parametrize(
     "text",
     [
-        MINIMAL.replace("kafka:\n", SASL % "hunter2"),
-        MINIMAL.replace("kafka:\n", SASL % '"hunter2'),
-        MINIMAL.replace("kafka:\n", SASL % "*hunter2"),
-        MINIMAL.replace("kafka:\n", SASL % "!hunter2 "),
+        *(MINIMAL.replace("kafka:\n", section) for section in MISPLACED),
         MINIMAL.replace("localhost:9092", '"kafka://me:hunter2@host:9092"'),
     ],
 )
-def test_a_password_put_in_the_file_is_refused_without_being_shown(load, text):
-    with pytest.raises(InputError) as raised:
-        load(text)
-    assert "hunter2" not in str(raised.value)
+def test_a_secret_put_in_the_file_is_refused_without_being_shown(tmp_path, text):
+    (tmp_path / "topowatch.yaml").write_text(text)
+    write_topology(tmp_path / "backbone.csv")
+    result = CliRunner().invoke(main, ["check", str(tmp_path / "topowatch.yaml")], catch_exceptions=False)
+    assert result.exit_code == 2 and re.search(r"kafka|line \d", result.stderr.replace(str(tmp_path), ""))
+    assert "hunter2" not in result.output
 
 
 def test_secrets_come_from_a_file_or_the_environment_and_stay_out_of_the_config(load, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from topowatchd.sources.kafka.balance import Member, balance
+from topowatchd.sources.kafka.balance import Member, Verdict, balance, verdicts
 from topowatchd.sources.kafka.protocol import Claim
 
 partitions = st.tuples(st.sampled_from("abcd"), st.integers(0, 3))
@@ -44,3 +44,10 @@ def test_work_is_shared_by_weight():
 def test_a_member_gets_only_topics_that_its_config_has():
     members = {"old": Member(singles(1), set(), -1), "new": Member([*singles(1), Claim((("u", 0),), 5)], set(), -1)}
     assert balance(members) == {"old": {("t", 0)}, "new": {("u", 0)}}
+
+
+def test_one_replica_is_told_of_all_streams_that_run():
+    claims = [Claim((("topic", number),), 1, (name,)) for number, name in enumerate(["core", "west"])]
+    members = {name: Member(claims, set(), -1) for name in "abc"}
+    told = [Verdict.decode(verdict.encode()) for verdict in verdicts(members, balance(members)).values()]
+    assert [it for it in told if it != Verdict()] == [Verdict(run_anywhere={"core", "west"})]

@@ -122,7 +122,7 @@ def test_finds_the_offsets_of_a_new_topic_among_known_ones(transport, topic):
 def test_an_assignment_starts_paused_and_follows_seek_and_pause(transport, topic):
     transport.send([Message(topic, None, b"%d-%d" % (part, n), part) for part in (0, 1) for n in range(3)])
     assert not transport.group_is_active()
-    assert join_alone(transport, topic) == Assignment({(topic, 0), (topic, 1)}, unbroken=False)
+    assert join_alone(transport, topic) == Assignment({(topic, 0), (topic, 1)}, unbroken=False, run_anywhere=set())
     assert transport.group_is_active()
     assert not transport.poll(0.3)
     transport.seek({(topic, 0): 1, (topic, 1): 2})
@@ -149,7 +149,7 @@ def test_partitions_move_to_a_newcomer_and_back(connect, transport, topic):
     assert (len(kept.partitions), len(moved.partitions), moved.unbroken) == (1, 1, False)
     assert kept.partitions != moved.partitions
     other.close()
-    assert assignments(transport) == [Assignment({(topic, 0), (topic, 1)}, unbroken=True)]
+    assert assignments(transport) == [Assignment({(topic, 0), (topic, 1)}, unbroken=True, run_anywhere=set())]
 
 
 def test_a_member_that_left_cannot_commit_over_its_successor(connect, transport, topic):
@@ -183,3 +183,14 @@ def test_kafka_takes_a_large_record_if_it_compresses_and_refuses_it_otherwise(br
             transport.send([Message(topic, b"k", random.Random(0).randbytes(2 << 20))])
         transport.send([Message(topic, b"k", text)])
         assert values(transport, (topic, 0)) == [text]
+
+
+def test_no_request_exceeds_the_configured_size(broker):
+    topic, chunk = broker.new_topic(8), random.Random(0).randbytes(500_000)
+    config = KafkaConfig(brokers=broker.proxied_address, request_timeout=30, max_request_bytes=1_000_000)
+    with broker.proxy() as proxy, closing(KafkaTransport(config)) as transport:
+        proxy.largest_request = 1_046_528
+        transport.send([Message(topic, None, chunk, number) for number in range(8)])
+        assert not proxy.refused
+        with pytest.raises(Refused, match=r"raise kafka\.max_request_bytes"):
+            transport.send([Message(topic, None, chunk * 3)])

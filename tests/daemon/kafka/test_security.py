@@ -1,8 +1,10 @@
-"""TLS, SASL and the documented ACLs, against a broker that enforces them."""
+"""TLS, SASL, the documented ACLs and a managed cluster's rules, against a broker that enforces them."""
 
 import os
 import subprocess
+import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from kafka.admin import (
@@ -17,11 +19,13 @@ from kafka.admin import (
 )
 
 from support.broker import Broker
-from support.daemons import TOPOWATCH, Daemon, write_config
+from support.daemons import TOPOWATCH, Daemon, running, write_config
+from support.issuer import Issuer, unsigned_token
 from support.requires import require, require_kafka
 from support.telemetry import Source
 from support.waiting import wait_for
 from topowatchd.config import load_config
+from topowatchd.errors import InputError
 from topowatchd.sources.kafka import KafkaTransport, Message, Outage, Refused
 
 PASSWORD = "correct-horse-battery"
@@ -58,14 +62,19 @@ def guarded(files, tmp_path_factory):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": files / "client.crt",
         "listener.name.mutual.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
         f"{secure}.plain.sasl.jaas.config": f'{security}.plain.PlainLoginModule required user_watcher="{PASSWORD}";',
         f"{secure}.scram-sha-256.sasl.jaas.config": scram,
         f"{secure}.scram-sha-512.sasl.jaas.config": scram,
+        # Kafka's own validator of unsigned tokens, which checks their subject, expiry and scope.
+        f"{secure}.oauthbearer.sasl.jaas.config": f"{security}.oauthbearer.OAuthBearerLoginModule required "
+        'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";',
+        "create.topic.policy.class.name": "ServerlessPolicy",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS;User:CN=client",
     }
-    with Broker(tmp_path_factory.mktemp("kafka"), {"SECURE": "SASL_SSL", "MUTUAL": "SSL"}, properties) as broker:
+    listeners, plugins = {"SECURE": "SASL_SSL", "MUTUAL": "SSL"}, [Path(__file__).with_name("ServerlessPolicy.java")]
+    with Broker(tmp_path_factory.mktemp("kafka"), listeners, properties, plugins=plugins) as broker:
         with broker.admin() as admin:
             for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
                 admin.alter_user_scram_credentials([UserScramCredentialUpsertion("watcher", mechanism, PASSWORD)])
@@ -98,6 +107,57 @@ def test_connects_with_sasl_over_tls(guarded, files, tmp_path, mechanism):
     assert guarded.read("open")[offset].value == b"hello"
 
 
+def oauth(files, **login):
+    return {"sasl": {"mechanism": "OAUTHBEARER", **login}, "tls": {"ca": str(files / "broker.crt")}}
+
+
+def test_connects_with_a_token_from_a_file_if_the_broker_accepts_it(guarded, files, tmp_path, monkeypatch):
+    settings = oauth(files, token={"file": "token"}, extensions={"logicalCluster": "one"})
+    (tmp_path / "token").write_text(unsigned_token("watcher", "kafka", 60) + "\n")
+    [offset] = send_one(tmp_path, guarded.addresses["SECURE"], settings)
+    assert guarded.read("open")[offset].value == b"hello"
+    (tmp_path / "token").write_text(token := unsigned_token("watcher", "mail", 60))
+    monkeypatch.setattr("topowatchd.sources.kafka.client.clients._CONNECT_SECONDS", 1)
+    with pytest.raises((Refused, Outage), match=r"SaslAuthenticationFailed|wrong password") as raised:
+        send_one(tmp_path, guarded.addresses["SECURE"], settings)
+    assert token not in str(raised.value)
+
+
+def test_gets_tokens_by_client_credentials_and_renews_them(guarded, files, tmp_path):
+    with Issuer("watcher", PASSWORD, lifetime=2) as issuer:
+        login = {"token_url": issuer.url, "client_id": "watcher", "scope": "kafka"}
+        kafka = oauth(files, **login, client_secret={"file": str(files / "password")})
+        config = load_config(write_config(tmp_path, [Source("core", "core")], guarded.addresses["SECURE"], kafka=kafka))
+        with closing(KafkaTransport(config.kafka)) as transport:
+            transport.send([Message("open", None, b"first")])
+            assert issuer.issued <= 2
+            transport.close()
+            time.sleep(2)
+            [offset] = transport.send([Message("open", None, b"after the first token expired")])
+        assert guarded.read("open")[offset].value == b"after the first token expired"
+        wrong = oauth(files, **login, client_secret={"file": str(files / "wrong")})
+        with pytest.raises(Refused, match="status 401"):
+            send_one(tmp_path, guarded.addresses["SECURE"], wrong)
+    with pytest.raises(Outage, match="token_url does not answer"):
+        send_one(tmp_path, guarded.addresses["SECURE"], kafka)
+
+
+def test_the_state_topic_is_created_where_segment_settings_are_forbidden(guarded, tmp_path):
+    core = Source("core", guarded.new_topic())
+    config = load_config(write_config(tmp_path, [core], guarded.address, state={"topic": "serverless-state"}))
+    with running(config, KafkaTransport(config.kafka)) as service:
+        assert service.until(lambda view: view.connected and view.streams["core"].last_checkpoint).outages == 0
+
+
+def test_a_topic_that_policy_forbids_ends_the_daemon_with_the_reason(guarded, tmp_path, caplog):
+    file = write_config(tmp_path, [Source("core", "open")], guarded.address, kafka={"alarm_topic": "forbidden"})
+    config = load_config(file)
+    refusal = pytest.raises(InputError, match="create the Kafka topic forbidden")
+    with refusal, running(config, KafkaTransport(config.kafka)) as service:
+        service.until(lambda view: view.outages)
+    assert "PolicyViolation" in caplog.text and "ask the platform team" in caplog.text
+
+
 def test_connects_with_mutual_tls_and_an_encrypted_key(guarded, files, tmp_path):
     tls = {
         "ca": "broker.crt",
@@ -107,7 +167,7 @@ def test_connects_with_mutual_tls_and_an_encrypted_key(guarded, files, tmp_path)
     }
     [offset] = send_one(files, guarded.addresses["MUTUAL"], {"tls": tls})
     assert guarded.read("open")[offset].value == b"hello"
-    with pytest.raises(Refused, match=r"client\.key.*password"):
+    with pytest.raises(Refused, match=r"`key`.*password"):
         send_one(files, guarded.addresses["MUTUAL"], {"tls": {**tls, "key_password": {"file": "wrong"}}})
 
 

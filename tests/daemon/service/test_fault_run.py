@@ -3,7 +3,8 @@
 from support.fault_run import FaultRun
 
 
-def test_no_alarm_is_lost_or_invented_through_crashes_outages_and_rebalances(own_broker, tmp_path):
-    verdict = FaultRun(own_broker, tmp_path, seed=3).run(kills=3, broker_restarts=1, leaves=1, pauses=1)
-    assert len(verdict.expected) == 8
-    assert (verdict.lost, verdict.spurious) == (set(), set())
+def test_no_alarm_is_lost_or_invented_and_each_pages_and_ends_once(own_broker, tmp_path):
+    faults = {"kill": 2, "restart_broker": 1, "leave_and_join": 1, "pause": 1, "cut": 1}
+    verdict = FaultRun(own_broker, tmp_path, seed=3).run(**faults)
+    assert len(verdict.expected) == 9 and verdict.kinds["down"]
+    assert {kind: items for kind, items in verdict.wrong.items() if items} == {}

@@ -14,7 +14,6 @@ from support.waiting import wait_for
 from topowatchd.config.kafka import KafkaConfig
 from topowatchd.sources.kafka import KafkaTransport, Message, Outage
 from topowatchd.sources.kafka.client import clients, failures
-from topowatchd.sources.kafka.client import transport as kafka_transport
 from topowatchd.sources.kafka.protocol import Assignment, Claim
 
 
@@ -47,8 +46,7 @@ def test_an_outage_leaves_no_thread_or_client_behind(own_broker, monkeypatch, mo
 
         def fall_silent():
             outage.enter_context(fault(own_broker))
-            monkeypatch.setattr(kafka_transport, "REQUEST_SECONDS", 0.3)
-            monkeypatch.setattr(kafka_transport, "_ABORT_SECONDS", 0.3)
+            transport._timeout = 0.3
             monkeypatch.setattr(clients, "_CLOSE_SECONDS", 0.3)
 
         transport.describe([topic])

@@ -6,6 +6,7 @@ import logging
 import pytest
 
 from support.daemons import Daemon, write_config
+from support.feeds import TimedSource, from_now
 from support.telemetry import RING, Source, feed, write_topology
 from support.waiting import wait_for
 from topowatchd.checkpoint import format, save_warm_start
@@ -160,18 +161,30 @@ def test_a_second_daemon_is_locked_out_of_the_directory(site, core):
             Service(site.config, MemoryTransport(site.broker)).run()
 
 
-def test_alarms_that_ended_in_a_catch_up_reach_the_topic_but_page_nobody(site, core):
-    owned = run_through(site, core, 790)
+def test_old_alarms_of_a_backlog_reach_the_topic_but_page_only_if_still_open_and_pages_outlast_a_restart(site):
+    site.client.create("core")
+    core = TimedSource("core", "core", start=from_now(-86_400), baseline="standard-normal", detectors=["path"])
+    site.sources.append(core)
+    site.configure()
+
+    def read(ticks):
+        return lambda view: "core" in view.streams and view.streams["core"].stream.snapshots == ticks
+
+    site.send(core, 790)
+    with site.run() as service:
+        pages = service.until(read(790)).streams["core"].paging
     history = [json.loads(alarm) for alarm in site.alarms()]
     ended = {alarm["id"] for alarm in history if alarm["state"] == "resolved"}
     still_open = {alarm["id"] for alarm in history} - ended
     assert ended and still_open
-    assert {page.alarm.id for page in owned.paging} == still_open
+    assert {page.alarm.id for page in pages} == still_open
     with site.run() as service:
-        assert service.until_read(core).paging == owned.paging
+        assert service.until(read(0)).streams["core"].paging == pages
         site.send(core, 380)
-        pages = service.until_read(core).paging
+        pages = service.until(read(380)).streams["core"].paging
     assert {page.alarm.id for page in pages if page.ended} >= still_open
+    with site.run() as service:
+        assert service.until(read(0)).streams["core"].paging == pages
 
 
 def test_expired_offsets_are_logged_and_counted(site, core, caplog):

@@ -196,3 +196,14 @@ def test_it_is_not_ready_while_the_broker_is_away_at_the_start_or_later(own_brok
         assert service.until_read(core).stream.snapshots == 570
     alarms = {record.value for record in own_broker.read(config.kafka.alarm_topic)}
     assert alarms == set(core.undisturbed_alarms(config)) != set()
+
+
+def test_a_group_that_never_answers_is_an_outage_with_a_cause(site):
+    class Unanswered(MemoryTransport):
+        def poll(self, timeout):
+            return time.sleep(timeout) or {}
+
+    site.source("core")
+    site.configure({"request_timeout": "1s"})
+    with site.run(Unanswered(site.broker)) as service:
+        service.until(lambda view: "has no coordinator" in view.broker_error)

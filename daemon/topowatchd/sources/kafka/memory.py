@@ -1,5 +1,6 @@
 """A broker in this process, for the demo and for tests. It keeps the same contract as Kafka."""
 
+import math
 import threading
 import time
 import uuid
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 
 from topowatchd.formats.records import Partition, Record
 from topowatchd.sources.kafka.balance import Member, Verdict, balance, verdicts
+from topowatchd.sources.kafka.patience import Patience
 from topowatchd.sources.kafka.placement import home_partition
 from topowatchd.sources.kafka.protocol import Assignment, Claim, Fenced, Fetched, Message, Send, Topic
 from topowatchd.sources.source import Outage
@@ -71,7 +73,10 @@ class MemoryBroker:
 class MemoryTransport:
     """One client of a `MemoryBroker`. `send` and `read` may be called from any thread."""
 
+    joining = False
+
     def __init__(self, broker: MemoryBroker | None = None) -> None:
+        self.patience = Patience(math.inf)
         self.broker = broker or MemoryBroker()
         self._name = uuid.uuid4().hex
         self._generation: int | None = None
@@ -121,7 +126,7 @@ class MemoryTransport:
         with self.broker.changed:
             return {partition: first(self.broker.logs[partition]) for partition in partitions}
 
-    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+    def end_offsets(self, partitions: Collection[Partition], *, committed: bool = False) -> dict[Partition, int]:
         with self.broker.changed:
             return {partition: self.broker.logs[partition].end for partition in partitions}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from topowatchd.formats.records import Partition, Record
+from topowatchd.sources.kafka.patience import Patience
 
 
 class Fenced(Exception):
@@ -56,8 +57,8 @@ Fetched = Mapping[Partition, Sequence[Record]]
 Send = Callable[[Sequence[Message]], list[int]]
 
 
-class Transport(Protocol):
-    """Connects on first use, and again after `close`. Readers see committed records only."""
+class Topics(Protocol):
+    """Finding and creating topics."""
 
     def describe(self, topics: Collection[str]) -> dict[str, Topic]:
         """Leaves out the topics that do not exist."""
@@ -65,6 +66,12 @@ class Transport(Protocol):
     def create(self, topic: str, partitions: int | None = None, *, compacted: bool = False) -> None: ...
 
     def is_compacted(self, topic: str) -> bool: ...
+
+
+class Logs(Topics, Protocol):
+    """Writing and reading partitions outside the group. Readers see committed records only."""
+
+    patience: Patience
 
     def send(self, messages: Sequence[Message]) -> list[int]:
         """Blocks until all are acknowledged, and returns their offsets."""
@@ -75,11 +82,19 @@ class Transport(Protocol):
     def first_offsets(self, partitions: Collection[Partition], since: float = 0) -> dict[Partition, int]:
         """Where the retained records from epoch second `since` onward begin."""
 
-    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        """Fresh from the broker, and counting the records of open transactions."""
+    def end_offsets(self, partitions: Collection[Partition], *, committed: bool = False) -> dict[Partition, int]:
+        """Fresh from the broker. They count the records of open transactions, unless only `committed` ones."""
 
     def read(self, partition: Partition, start: int, stop: int) -> Iterator[Sequence[Record]]:
         """Reads outside the group. Waits out open transactions, yielding empty batches meanwhile."""
+
+
+class Group(Protocol):
+    """Reading as a member of the consumer group."""
+
+    @property
+    def joining(self) -> bool:
+        """Whether it is waiting for a new assignment, and so fetches nothing."""
 
     def group_is_active(self) -> bool: ...
 
@@ -99,6 +114,10 @@ class Transport(Protocol):
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         """Tell lag monitors how far the group is, without waiting. Reading resumes from checkpoints, not from these."""
+
+
+class Transport(Logs, Group, Protocol):
+    """Connects on first use, and again after `close`."""
 
     def close(self) -> None:
         """Leave the group and drop the connections, in bounded time. Never raises."""

@@ -28,7 +28,7 @@ class Reader:
         self.cursors = {cursor.stream: cursor for cursor in cursors}
         self.faults: list[Fault] = []
         """What placing the streams brought to light."""
-        self._ends = transport.end_offsets(assigned) if assigned else {}
+        self._ends = transport.end_offsets(assigned, committed=True) if assigned else {}
         firsts = transport.first_offsets(assigned) if assigned else {}
         new = any(it not in cursor.offsets for cursor in cursors for it in layout.placed[cursor.stream])
         recent = transport.first_offsets(assigned, time.time() - layout.config.backfill) if new else {}
@@ -41,6 +41,10 @@ class Reader:
             tail = max(firsts[partition], self._ends[partition] - _TAIL_RECORDS)
             self.positions[partition] = min((cursor.offsets[partition] for cursor in readers), default=tail)
         self._paused: set[Partition] = set()
+        self._waited = 0.0
+        """The seconds spent waiting for records. Time spent on working through them says nothing of the link."""
+        self._served = dict.fromkeys(assigned, 0.0)
+        """That count when each partition last moved on, or had nothing to give."""
         transport.seek(self.positions)
         transport.fetch_only(self.positions.keys())
 
@@ -60,7 +64,7 @@ class Reader:
     def _resume_at(self, cursor: Cursor, partition: Partition, first: int) -> int:
         offset, topic = cursor.offsets[partition], partition[0]
         place = f"stream {cursor.stream!r}: {topic}/{partition[1]}"
-        if cursor.topic_ids[topic] != self._layout.topics[topic].id or offset > self._ends[partition]:
+        if cursor.topic_ids[topic] != self._layout.topics[topic].id or self._is_past_the_end(partition, offset):
             log.warning("%s was recreated or truncated; reading it from the start", place)
             self.faults.append(Fault(cursor.stream, "topic_recreated"))
             return first
@@ -68,6 +72,10 @@ class Reader:
             log.warning("%s: %d records expired before they were read", place, first - offset)
             self.faults.append(Fault(cursor.stream, "offsets_expired"))
         return max(offset, first)
+
+    def _is_past_the_end(self, partition: Partition, offset: int) -> bool:
+        # A backfill may have started among the records of an open transaction.
+        return offset > self._ends[partition] and offset > self._transport.end_offsets([partition])[partition]
 
     def keep_to(self, running: Mapping[str, Stream]) -> None:
         """Leave behind the streams that have stopped, and hold back the partitions that the others cannot use yet."""
@@ -86,7 +94,8 @@ class Reader:
             self._paused = paused
             self._transport.fetch_only(self.positions.keys() - paused)
 
-    def hand_out(self, fetched: Fetched) -> Iterator[Event]:
+    def hand_out(self, fetched: Fetched, waited: float) -> Iterator[Event]:
+        self._waited += 0 if self._transport.joining else waited
         for partition, records in fetched.items():
             batches, unrouted = self._router.route(partition, records)
             for name, batch in batches.items():
@@ -110,7 +119,7 @@ class Reader:
 
     def _advance(self, partition: Partition, offset: int) -> None:
         if offset > self.positions[partition]:
-            self.positions[partition] = offset
+            self.positions[partition], self._served[partition] = offset, self._waited
             for cursor in self._readers[partition]:
                 cursor.advance(partition, offset)
 
@@ -120,8 +129,21 @@ class Reader:
             if self.positions[partition] < end:
                 self._advance(partition, self._transport.position(partition))
         idle = {partition for partition, end in self._ends.items() if self.positions[partition] >= end}
+        self._notice_starving(self._ends.keys() - idle - self._paused)
         if self._ends:
-            self._ends = self._transport.end_offsets(self._ends.keys())
+            self._ends = self._transport.end_offsets(self._ends.keys(), committed=True)
         for cursor in self.cursors.values():
             cursor.note_ends(self._ends)
         return [Idle(name, idle & it.offsets.keys()) for name, it in self.cursors.items() if running[name].waiting]
+
+    def _notice_starving(self, unread: Collection[Partition]) -> None:
+        """Raise if records are waiting and none come: for any partition or, allowing each its turn, for one."""
+        patience = self._transport.patience
+        self._served.update({partition: self._waited for partition in self._served if partition not in unread})
+        if not unread:
+            patience.restore()
+            return
+        waits = {partition: self._waited - self._served[partition] for partition in unread}
+        longest = max(waits, key=waits.__getitem__)
+        if min(waits.values()) > patience.seconds or waits[longest] > len(self._served) * patience.seconds:
+            raise patience.exhausted(longest[0], waits[longest])

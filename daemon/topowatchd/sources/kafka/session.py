@@ -12,7 +12,7 @@ from topowatchd.sources.kafka.layout import Layout
 from topowatchd.sources.kafka.protocol import Assignment, Transport
 from topowatchd.sources.kafka.reader import Reader
 from topowatchd.sources.kafka.topics import find_topics, require_writable
-from topowatchd.sources.source import CannotRun, Event, Share
+from topowatchd.sources.source import CannotRun, Event, Outage, Share
 from topowatchd.stream import Stream
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ class Session:
         self._survey_at = self._topic_check_at = time.monotonic() + _SURVEY_SECONDS
         if self.layout.placed:
             transport.join(self.layout.claims())
+        self._join_by = time.monotonic() + 2 * self._kafka.request_timeout
 
     def reconfigure(self, config: Config, sizes: Mapping[str, int]) -> None:
         """Follow a reload, without a rebalance if every stream still reads the same partitions."""
@@ -72,6 +73,7 @@ class Session:
             events = self._survey(running)
             self._survey_at = time.monotonic() + _SURVEY_SECONDS
             return events
+        began = time.monotonic()
         if self.layout.placed:
             polled = self._transport.poll(timeout)
         elif self.assigned is None:
@@ -82,7 +84,7 @@ class Session:
             return []
         if isinstance(polled, Assignment):
             return self._take(polled, cursors)
-        return list(self._reader.hand_out(polled)) if self._reader else []
+        return list(self._reader.hand_out(polled, time.monotonic() - began)) if self._reader else []
 
     def _take(self, assignment: Assignment, cursors: Mapping[str, Cursor]) -> list[Share]:
         layout, unbroken = self.layout, assignment.unbroken and self.assigned is not None
@@ -108,6 +110,9 @@ class Session:
                 f"another topowatch in the group {self._kafka.group} is reading the same topics. Replicas need a "
                 "shared store, state: {topic: NAME}; an independent daemon needs its own kafka.group"
             )
+        unanswered = self.assigned is None and not self._displaced_since and now > self._join_by
+        if unanswered and self.layout.placed and not self._transport.joining:
+            raise Outage(f"Kafka: the group {self._kafka.group} has no coordinator")
         if now >= self._topic_check_at:
             self._topic_check_at = now + _TOPIC_CHECK_SECONDS
             if self._transport.describe(self._watched) != self.layout.topics:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Mapping
 
 from topowatchd.config import Config
-from topowatchd.sources.kafka.protocol import Topic, Transport
+from topowatchd.sources.kafka.protocol import Topic, Topics
 from topowatchd.sources.source import Refused
 
 log = logging.getLogger(__name__)
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 STATE_PARTITIONS = 4
 
 
-def find_topics(transport: Transport, config: Config, names: Collection[str]) -> dict[str, Topic]:
+def find_topics(transport: Topics, config: Config, names: Collection[str]) -> dict[str, Topic]:
     """Those of the topics that exist or could be created."""
     found = transport.describe(names)
     if not config.require_kafka().create_topics or found.keys() == set(names):
@@ -42,7 +42,7 @@ def obstacle(config: Config, found: Mapping[str, Topic], read: Collection[str], 
     return f"Kafka's ACLs must allow {' and '.join(denied)}" if denied else ""
 
 
-def require_writable(transport: Transport, config: Config, names: Collection[str]) -> None:
+def require_writable(transport: Topics, config: Config, names: Collection[str]) -> None:
     state = [name for name in names if name == config.state.topic]
     if why := obstacle(config, find_topics(transport, config, names), state, names):
         raise Refused(why)

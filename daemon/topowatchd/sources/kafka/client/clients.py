@@ -1,6 +1,5 @@
 """Opens kafka-python's clients with safe settings as they are needed, and closes them together."""
 
-import ssl
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,74 +9,47 @@ from typing import Any, TypeVar
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.net.compat import KafkaNetClient
 
-from topowatchd.config.kafka import KafkaConfig, Tls
-from topowatchd.sources.kafka.client.damage import read_past_damage
+from topowatchd.config.kafka import KafkaConfig
+from topowatchd.sources.kafka.client import internals
 from topowatchd.sources.kafka.client.failures import within
-from topowatchd.sources.source import Refused
+from topowatchd.sources.kafka.client.security import Security
+from topowatchd.sources.kafka.patience import Patience
 
 Client = TypeVar("Client")
 
-REQUEST_SECONDS = 15
 _CONNECT_SECONDS = 5
 _CLOSE_SECONDS = 2
-# The broker's own limit decides which records are too large.
-_MAX_REQUEST_BYTES = 64 << 20
-
-
-def connection_settings(config: KafkaConfig) -> dict[str, Any]:
-    """Reads secrets and certificates afresh, so a reconnection picks up rotated ones."""
-    settings: dict[str, Any] = {"security_protocol": config.protocol}
-    if config.encrypted:
-        settings["ssl_context"] = _tls_context(config.tls if isinstance(config.tls, Tls) else Tls())
-    if config.sasl is not None:
-        settings["sasl_mechanism"] = config.sasl.mechanism
-        settings["sasl_plain_username"] = config.sasl.username
-        settings["sasl_plain_password"] = config.sasl.password.reveal()
-    return settings
-
-
-def _tls_context(tls: Tls) -> ssl.SSLContext:
-    files = tls.ca
-    try:
-        context = ssl.create_default_context(cafile=tls.ca)
-        if tls.certificate is not None:
-            files = tls.key or tls.certificate
-            # An empty password keeps OpenSSL from prompting on the terminal.
-            context.load_cert_chain(tls.certificate, tls.key, tls.key_password.reveal() if tls.key_password else "")
-    except OSError as error:
-        raise Refused(f"kafka.tls: cannot use {files}, which must be PEM with the right password: {error}") from error
-    return context
-
-
-def _abandon(producer: Any) -> None:
-    """With records unsent, `close` alone raises a timeout and leaves the sender's thread running for ever."""
-    producer._sender.force_close()
-    producer._sender.join(_CLOSE_SECONDS)
-    producer.close(timeout=0)
+_FETCH_BYTES = 2 << 20
+"""At 2 Mbit/s this comes within the default timeout. A larger batch of records comes whole all the same."""
 
 
 class Clients:
-    def __init__(self, config: KafkaConfig) -> None:
+    def __init__(self, config: KafkaConfig, security: Security, patience: Patience) -> None:
         # The same over reconnections, so that the broker aborts at once what the last connection left open.
         self._transactional_id = f"{config.group}.{uuid.uuid4().hex}"
-        self._config = config
+        self._config, self._security, self._patience = config, security, patience
         self._closers: list[Callable[[], object]] = []
 
-    def _open(self, kind: Callable[..., Client], **settings: Any) -> Client:
+    def _open(self, kind: Callable[..., Client], timeout: float = 0, **settings: Any) -> Client:
         def network(**options: Any) -> KafkaNetClient:
             # A client whose constructor fails leaves its IO thread running, so keep hold of that part.
             client = KafkaNetClient(**options)
             self._closers.append(client.close)
             return client
 
+        security, timeout = self._security.settings(), timeout or self._config.request_timeout
+        self._security.log_in()
         return kind(
             bootstrap_servers=self._config.addresses,
             client_id="topowatch",
             kafka_client=network,
             bootstrap_timeout_ms=_CONNECT_SECONDS * 1000,
-            request_timeout_ms=REQUEST_SECONDS * 1000,
+            request_timeout_ms=round(timeout * 1000),
+            # kafka-python insists that a connection may idle for longer than a request may take.
+            connections_max_idle_ms=round(max(self._config.idle_timeout, timeout + 1) * 1000),
+            metadata_max_age_ms=round(self._config.idle_timeout * 1000),
             reconnect_backoff_max_ms=1000,
-            **connection_settings(self._config),
+            **security,
             **settings,
         )
 
@@ -91,21 +63,31 @@ class Clients:
             **settings,
         )
         self._closers.append(lambda: consumer.close(timeout_ms=_CLOSE_SECONDS * 1000))
-        read_past_damage(consumer)
+        internals.read_past_damage(consumer)
         return consumer
+
+    def fetching(self, **settings: Any) -> KafkaConsumer:
+        """kafka-python retries a fetch that times out, in silence and for ever. So ours is the shorter patience."""
+        return self.consumer(
+            timeout=2 * self._patience.seconds,
+            isolation_level="read_committed",
+            fetch_max_bytes=_FETCH_BYTES,
+            max_partition_fetch_bytes=_FETCH_BYTES,
+            **settings,
+        )
 
     def _producer(self, **settings: Any) -> KafkaProducer:
         producer = self._open(
             KafkaProducer,
             allow_auto_create_topics=False,
             metrics_enabled=False,
-            max_block_ms=REQUEST_SECONDS * 1000,
-            max_request_size=_MAX_REQUEST_BYTES,
-            batch_size=256 << 10,
+            max_block_ms=round(self._config.request_timeout * 1000),
+            max_request_size=self._config.max_request_bytes,
+            batch_size=min(256 << 10, self._config.max_request_bytes),
             linger_ms=5,
             **settings,
         )
-        self._closers.append(partial(_abandon, producer))
+        self._closers.append(partial(internals.abandon, producer, _CLOSE_SECONDS))
         return producer
 
     @cached_property
@@ -118,8 +100,12 @@ class Clients:
         return self.consumer()
 
     @cached_property
+    def committed_offsets(self) -> KafkaConsumer:
+        return self.consumer(isolation_level="read_committed")
+
+    @cached_property
     def reader(self) -> KafkaConsumer:
-        return self.consumer(isolation_level="read_committed", fetch_max_wait_ms=10)
+        return self.fetching(fetch_max_wait_ms=10)
 
     @cached_property
     def producer(self) -> KafkaProducer:

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from kafka import errors
 
-from topowatchd.errors import InputError
 from topowatchd.sources.background import in_background
+from topowatchd.sources.kafka.client.internals import PROGRAMMING_ERRORS
 from topowatchd.sources.kafka.protocol import Fenced
 from topowatchd.sources.source import Outage, Refused
 
@@ -23,6 +23,15 @@ _LASTING = (
     errors.InvalidSessionTimeoutError,
     errors.InconsistentGroupProtocolError,
     errors.CorruptRecordError,
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidPartitionsError,
+    errors.InvalidRecordError,
+    errors.InvalidTransactionTimeoutError,
+    errors.RecordListTooLargeError,
+    errors.UnsupportedCodecError,
+    errors.UnsupportedVersionError,
+    errors.KafkaConfigurationError,
 )
 _LASTING_HANDSHAKE_FAULTS = ("CERTIFICATE", "UNKNOWN_CA", "SaslAuthenticationFailed", "UnsupportedSaslMechanism")
 
@@ -31,12 +40,16 @@ class _ConnectionFaults(logging.Handler):
     """kafka-python raises a bare timeout when it cannot connect. The cause goes only to its log, many times over."""
 
     latest = ""
+    bug: BaseException | None = None
+    """A programming error that one of its threads has swallowed."""
 
     @property
     def lasting(self) -> bool:
         return any(fault in self.latest for fault in _LASTING_HANDSHAKE_FAULTS)
 
     def emit(self, record: logging.LogRecord) -> None:
+        logged = [*(record.exc_info or ()), *(record.args or ())]
+        self.bug = next((it for it in logged if isinstance(it, PROGRAMMING_ERRORS)), self.bug)
         if (found := re.search("Connection (failed|lost): .*", record.getMessage())) and not self.lasting:
             # The last of a series of attempts may just be cut short by the deadline, which explains nothing.
             timed_out = re.search("TimedOut|Timeout", found[0])
@@ -55,17 +68,17 @@ def take_over_client_log() -> None:
 
 @contextmanager
 def translated() -> Iterator[None]:
-    connection_faults.latest = ""
+    """Anything that is no failure of Kafka or of the network passes as it is: reconnecting would not cure it."""
+    connection_faults.latest, connection_faults.bug = "", None
     try:
         yield
     except errors.CommitFailedError as error:
         raise Fenced("the group has rebalanced") from error
     except _LASTING as error:
         raise Refused(f"Kafka: {error}") from error
-    except (Outage, InputError):
-        raise
-    except Exception as error:
-        # Not only KafkaError: whatever has gone wrong in the client, a new connection is the cure.
+    except (errors.KafkaError, OSError) as error:
+        if connection_faults.bug is not None:
+            raise connection_faults.bug from error
         cause, kind = connection_faults.latest, Refused if connection_faults.lasting else Outage
         what = str(error) if isinstance(error, errors.KafkaError) else repr(error)
         if "bootstrap" in what and cause.endswith("socket disconnected"):

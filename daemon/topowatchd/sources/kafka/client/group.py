@@ -15,7 +15,8 @@ from topowatchd.config.kafka import KafkaConfig
 from topowatchd.formats.records import Partition
 from topowatchd.sources.background import in_background
 from topowatchd.sources.kafka.balance import Member, Verdict, balance, verdicts
-from topowatchd.sources.kafka.client.clients import REQUEST_SECONDS, Clients
+from topowatchd.sources.kafka.client.clients import Clients
+from topowatchd.sources.kafka.client.internals import Joiner, MustJoin
 from topowatchd.sources.kafka.protocol import Assignment, Claim, Fetched
 
 _POLL_RECORDS = 10_000
@@ -47,20 +48,15 @@ class _WholeStreams(AbstractPartitionAssignor):
         self.verdict = Verdict.decode(assignment.user_data)
 
 
-class _MustJoin(Exception):
-    """Breaks out of the consumer's `poll`."""
-
-
 class Membership:
     """The group's consumer. While it is joining it takes no orders, as the new assignment undoes them anyway."""
 
     def __init__(self, clients: Clients, config: KafkaConfig, claims: Sequence[Claim]) -> None:
         session_ms = round(config.session_timeout * 1000)
         self._assignor = _WholeStreams(claims)
-        consumer: Any = clients.consumer(
+        consumer: Any = clients.fetching(
             group_id=config.group,
             partition_assignment_strategy=[self._assignor],
-            isolation_level="read_committed",
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 4),
             # Time enough to load the state of thousands of streams between two polls.
@@ -68,42 +64,29 @@ class Membership:
             # A trickle of records then arrives in a few batches a second instead of one by one.
             fetch_min_bytes=64 << 10,
             fetch_max_wait_ms=100,
-            fetch_max_bytes=16 << 20,
-            max_partition_fetch_bytes=4 << 20,
         )
         self._consumer = consumer
         self.identity: ConsumerGroupMetadata | None = None
         """As of the last assignment. Once dropped, the consumer's own has no generation, and would fence nothing."""
         self._joining: Future[None] | None = None
-        # kafka-python 3.0 joins a little in each `poll`. It discards a join that completes between two polls, and can
-        # forget one half-way, with heartbeats off. So each join is taken out of `poll` and seen through on a thread.
-        self._coordinator = self._consumer._coordinator
-        self._ensure_active_group = self._coordinator.ensure_active_group
-        self._coordinator.ensure_active_group = self._interrupt_poll
+        self._joiner = Joiner(consumer)
         self._consumer.subscribe(sorted({topic for claim in claims for topic, _ in claim.partitions}))
         # Without the topics' metadata the first assignment would be followed at once by a second.
-        self._consumer.bootstrap(REQUEST_SECONDS * 1000, refresh=True)
-
-    def _interrupt_poll(self, timeout_ms: float) -> None:
-        raise _MustJoin
-
-    def _join(self) -> None:
-        self._coordinator.request_rejoin()
-        self._ensure_active_group()
+        self._consumer.bootstrap(round(config.request_timeout * 1000), refresh=True)
 
     def poll(self, timeout: float) -> Assignment | Fetched:
         if self._joining is None:
             try:
                 batch: Fetched = self._consumer.poll(round(timeout * 1000), _POLL_RECORDS)
                 return batch
-            except _MustJoin:
-                self._joining = in_background(self._join)
+            except MustJoin:
+                self._joining = in_background(self._joiner.join)
         if not wait([self._joining], timeout).done:
             return {}
         self._joining.result()
         identity = self._consumer.group_metadata()
-        if self._coordinator.need_rejoin():
-            self._joining = in_background(self._join)
+        if self._joiner.must_join:
+            self._joining = in_background(self._joiner.join)
             return {}
         before, self.identity, self._joining = self.identity, identity, None
         partitions = frozenset(self._consumer.assignment())
@@ -112,6 +95,10 @@ class Membership:
         self.seek(dict.fromkeys(partitions, 0))
         expected = None if before is None else (before.member_id, before.generation_id + 1)
         return Assignment(partitions, expected == (identity.member_id, identity.generation_id), *self._assignor.verdict)
+
+    @property
+    def joining(self) -> bool:
+        return self._joining is not None
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:
         if self._joining is None:

@@ -1,6 +1,7 @@
 """The `Transport` protocol on Kafka; the protocol documents the methods."""
 
 import gc
+import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,16 +13,21 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from topowatchd.config.kafka import KafkaConfig
 from topowatchd.formats.records import Partition, Record
-from topowatchd.sources.kafka.client.clients import REQUEST_SECONDS, Clients
+from topowatchd.sources.kafka.client import internals
+from topowatchd.sources.kafka.client.clients import Clients
 from topowatchd.sources.kafka.client.failures import take_over_client_log, translated, within
 from topowatchd.sources.kafka.client.group import Membership, to_commit
+from topowatchd.sources.kafka.client.security import Security
+from topowatchd.sources.kafka.patience import Patience
 from topowatchd.sources.kafka.protocol import Assignment, Claim, Fetched, Message, Send, Topic
 from topowatchd.sources.source import Outage, Refused
 
-_REQUEST_MS = REQUEST_SECONDS * 1000
+log = logging.getLogger(__name__)
+
+_COMPACTED = {"cleanup.policy": "compact"}
 # The cleaner leaves the newest segment alone, and by default that is a week of checkpoints.
-_COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(128 << 20)}
-_ABORT_SECONDS = 2
+_SHORT_SEGMENTS = {"segment.ms": "600000", "segment.bytes": str(128 << 20)}
+_RECORD_OVERHEAD = 1024
 _ABORT_SWEEP_SECONDS = 10
 _USUAL_RECORD_LIMIT = 1_000_000
 _OPERATIONS = frozenset({"READ", "WRITE"})
@@ -30,10 +36,16 @@ _OPERATIONS = frozenset({"READ", "WRITE"})
 class KafkaTransport:
     def __init__(self, config: KafkaConfig) -> None:
         take_over_client_log()
-        self._config = config
-        self._clients = Clients(config)
-        self._writers = Clients(config)
+        internals.check()
+        self._config, self._timeout, security = config, float(config.request_timeout), Security(config)
+        self.patience = Patience(self._timeout)
+        self._clients = Clients(config, security, self.patience)
+        self._writers = Clients(config, security, self.patience)
         self._membership: Membership | None = None
+
+    @property
+    def _timeout_ms(self) -> int:
+        return round(self._timeout * 1000)
 
     @property
     def _member(self) -> Membership:
@@ -42,22 +54,32 @@ class KafkaTransport:
 
     @translated()
     def describe(self, topics: Collection[str]) -> dict[str, Topic]:
-        found = within(REQUEST_SECONDS, partial(self._clients.admin.describe_topics, list(topics)))
+        found = within(self._timeout, partial(self._clients.admin.describe_topics, list(topics)))
         unknown = errors.UnknownTopicOrPartitionError.errno
         return {topic["name"]: _as_topic(topic) for topic in found if topic["error_code"] != unknown}
 
     @translated()
     def create(self, topic: str, partitions: int | None = None, *, compacted: bool = False) -> None:
-        wanted = {topic: {"num_partitions": partitions or -1, "configs": _COMPACTED if compacted else {}}}
         admin = self._clients.admin
-        with suppress(errors.TopicAlreadyExistsError):
-            within(REQUEST_SECONDS, partial(admin.create_topics, wanted))
-        within(REQUEST_SECONDS, partial(admin.wait_for_topics, [topic]))
+
+        def create(settings: Mapping[str, str]) -> None:
+            wanted = {topic: {"num_partitions": partitions or -1, "configs": settings}}
+            with suppress(errors.TopicAlreadyExistsError):
+                within(self._timeout, partial(admin.create_topics, wanted))
+
+        try:
+            create(_COMPACTED | _SHORT_SEGMENTS if compacted else {})
+        except (errors.PolicyViolationError, errors.InvalidConfigurationError, errors.InvalidRequestError):
+            if not compacted:
+                raise
+            create(_COMPACTED)
+            log.info("created topic %s with the cluster's own segment settings, as it allows no others", topic)
+        within(self._timeout, partial(admin.wait_for_topics, [topic]))
 
     @translated()
     def is_compacted(self, topic: str) -> bool:
         resource = ConfigResource(ConfigResourceType.TOPIC, topic)
-        found = within(REQUEST_SECONDS, partial(self._clients.admin.describe_configs, [resource], config_filter="all"))
+        found = within(self._timeout, partial(self._clients.admin.describe_configs, [resource], config_filter="all"))
         if not (settings := found["topic"][topic]):
             raise Refused(f"Kafka: may not read the settings of topic {topic}; grant DescribeConfigs on it")
         return bool(settings["cleanup.policy"]["value"] == "compact")
@@ -75,68 +97,81 @@ class KafkaTransport:
     def send(self, messages: Sequence[Message]) -> list[int]:
         oversized = any(len(message.value or b"") > _USUAL_RECORD_LIMIT for message in messages)
         with self._writing() as writers:
-            return _deliver(writers.compressing if oversized else writers.producer, messages)
+            return self._deliver(writers.compressing if oversized else writers.producer, messages)
 
     @contextmanager
     def transaction(self, offsets: Mapping[Partition, int]) -> Iterator[Send]:
         with self._writing() as writers:
             producer: Any = writers.transactional
             producer.begin_transaction()
-            manager = producer._transaction_manager
             try:
-                yield partial(_deliver, producer)
+                yield partial(self._deliver, producer)
                 # The generation is checked after the records are in the log. So whoever takes over either fences
                 # this transaction or finds its records below the end offset, and waits to see how it ends.
-                if offsets:
-                    identity = self._member.identity
-                    assert identity is not None, "offsets come from an assignment"
-                    _await(producer, manager.send_offsets_to_transaction(to_commit(offsets), identity), REQUEST_SECONDS)
-                _await(producer, manager.begin_commit(), REQUEST_SECONDS)
-            except Exception:
-                with suppress(errors.KafkaError):
-                    _await(producer, manager.begin_abort(), _ABORT_SECONDS)
+                identity = self._member.identity if offsets else None
+                internals.commit_transaction(producer, to_commit(offsets), identity, self._timeout)
+            except errors.CommitFailedError:
+                within(self._timeout, producer.abort_transaction)
                 raise
+            except Exception:
+                # The broker aborts it when the next producer begins.
+                writers.close()
+                raise
+
+    def _deliver(self, producer: KafkaProducer, messages: Sequence[Message]) -> list[int]:
+        try:
+            receipts: list[Any] = [
+                producer.send(message.topic, message.value, message.key, list(message.headers), message.partition)
+                for message in messages
+            ]
+            return [receipt.get(self._timeout).offset for receipt in receipts]
+        except errors.MessageSizeTooLargeError as error:
+            size, topic = max((len(message.value or b""), message.topic) for message in messages)
+            ours = size >= self._config.max_request_bytes - _RECORD_OVERHEAD
+            limit = "kafka.max_request_bytes" if ours else f"max.message.bytes on {topic}"
+            raise Refused(f"Kafka: a record of {size:,} bytes is too large; raise {limit}") from error
 
     @translated()
     def first_offsets(self, partitions: Collection[Partition], since: float = 0) -> dict[Partition, int]:
         client = self._clients.offsets
         if since <= 0:
-            return _ask_leaders(client.beginning_offsets, partitions)
+            return _ask_leaders(client.beginning_offsets, partitions, self._timeout_ms)
         # Asked first, so that a record which arrives between the two questions is not skipped.
         offsets = self.end_offsets(partitions)
         for partition in partitions:
             # One at a time: among several, one whose leader is unknown would pass for one without records.
             key = TopicPartition(*partition)
-            if first := client.offsets_for_times({key: int(since * 1000)}, _REQUEST_MS)[key]:
+            if first := client.offsets_for_times({key: int(since * 1000)}, self._timeout_ms)[key]:
                 offsets[partition] = first.offset
         return offsets
 
     @translated()
-    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return _ask_leaders(self._clients.offsets.end_offsets, partitions)
+    def end_offsets(self, partitions: Collection[Partition], *, committed: bool = False) -> dict[Partition, int]:
+        client = self._clients.committed_offsets if committed else self._clients.offsets
+        return _ask_leaders(client.end_offsets, partitions, self._timeout_ms)
 
     def read(self, partition: Partition, start: int, stop: int) -> Iterator[Sequence[Record]]:
-        patience = 2 * self._config.session_timeout + _ABORT_SWEEP_SECONDS + REQUEST_SECONDS
+        patience = 2 * self._config.session_timeout + _ABORT_SWEEP_SECONDS + self.patience.seconds
         with translated():
             reader, key = self._clients.reader, TopicPartition(*partition)
             reader.assign([key])
             reader.seek(key, start)
             deadline = time.monotonic() + patience
-            while (reader.position(key, _REQUEST_MS) or 0) < stop:
+            while (reader.position(key, self._timeout_ms) or 0) < stop:
                 records: list[Any] = reader.poll(100).get(key, [])
                 if records:
                     deadline = time.monotonic() + patience
                 elif time.monotonic() > deadline:
-                    raise Outage(f"Kafka: nothing came from topic {key.topic} for {patience:g} s")
+                    raise self.patience.exhausted(key.topic, patience)
                 yield [record for record in records if record.offset < stop]
 
     @translated()
     def group_is_active(self) -> bool:
         group, admin = self._config.group, self._clients.admin
-        for _ in range(10 * REQUEST_SECONDS):
+        for _ in range(round(10 * self._timeout)):
             # A new cluster sets up its group coordinator when it is first asked.
             with suppress(errors.CoordinatorNotAvailableError):
-                return bool(within(REQUEST_SECONDS, partial(admin.describe_groups, [group]))[group]["members"])
+                return bool(within(self._timeout, partial(admin.describe_groups, [group]))[group]["members"])
             time.sleep(0.1)
         raise Outage("Kafka: the group has no coordinator")
 
@@ -148,9 +183,15 @@ class KafkaTransport:
     def poll(self, timeout: float) -> Assignment | Fetched:
         return self._member.poll(timeout)
 
+    @property
+    def joining(self) -> bool:
+        return self._member.joining
+
+    @translated()
     def seek(self, offsets: Mapping[Partition, int]) -> None:
         self._member.seek(offsets)
 
+    @translated()
     def fetch_only(self, partitions: Collection[Partition]) -> None:
         self._member.fetch_only(partitions)
 
@@ -170,20 +211,13 @@ class KafkaTransport:
         gc.collect()
 
 
-def _await(producer: Any, step: Any, seconds: float) -> None:
-    """The producer's own methods wait for a transaction's steps without limit, even once it is closed."""
-    producer._sender.wakeup()
-    if not step.wait(seconds * 1000):
-        raise errors.KafkaTimeoutError(f"no answer to a transaction in {seconds:g} s")
-
-
-def _ask_leaders(ask: Callable[[Any, int], Any], partitions: Collection[Partition]) -> dict[Partition, int]:
+def _ask_leaders(ask: Callable[[Any, int], Any], partitions: Collection[Partition], ms: int) -> dict[Partition, int]:
     keys = [TopicPartition(*partition) for partition in partitions]
     try:
-        return dict(ask(keys, _REQUEST_MS))
+        return dict(ask(keys, ms))
     except KeyError:
         # kafka-python waits for a partition's leader only if it knows that of none.
-        return {key: ask([key], _REQUEST_MS)[key] for key in keys}
+        return {key: ask([key], ms)[key] for key in keys}
 
 
 def _as_topic(described: dict[str, Any]) -> Topic:
@@ -193,15 +227,3 @@ def _as_topic(described: dict[str, Any]) -> Topic:
     led = not described["error_code"] and all(partition["leader_id"] >= 0 for partition in partitions)
     allowed = described.get("authorized_operations") or _OPERATIONS
     return Topic(str(described.get("topic_id")), len(partitions), led, _OPERATIONS.difference(allowed))
-
-
-def _deliver(producer: KafkaProducer, messages: Sequence[Message]) -> list[int]:
-    try:
-        receipts: list[Any] = [
-            producer.send(message.topic, message.value, message.key, list(message.headers), message.partition)
-            for message in messages
-        ]
-        return [receipt.get(REQUEST_SECONDS).offset for receipt in receipts]
-    except errors.MessageSizeTooLargeError as error:
-        size, topic = max((len(message.value or b""), message.topic) for message in messages)
-        raise Refused(f"Kafka: a record of {size:,} bytes is too large; raise max.message.bytes on {topic}") from error

@@ -1,0 +1,18 @@
+"""How long to wait for records that are known to be there. A slow link looks like a stalled one until they come."""
+
+from topowatchd.sources.source import Outage
+
+_MOST_SECONDS = 3600.0
+
+
+class Patience:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = self._usual = seconds
+
+    def exhausted(self, topic: str, waited: float) -> Outage:
+        """The next connection waits twice as long, so that a fetch gets through in the end, at any rate."""
+        self.seconds = min(2 * self.seconds, _MOST_SECONDS)
+        return Outage(f"Kafka: no records came from topic {topic} in {waited:.0f} s; the link is stalled or slow")
+
+    def restore(self) -> None:
+        self.seconds = self._usual

@@ -1,0 +1,83 @@
+"""A real broker behind a link that is slow, stalled or cut."""
+
+import time
+from contextlib import closing
+
+import pytest
+
+from support.daemons import running, write_config
+from support.feeds import TimedSource, from_now
+from support.telemetry import PERIOD, Source
+from topowatchd.config import load_config
+from topowatchd.config.kafka import KafkaConfig
+from topowatchd.sources.kafka import KafkaTransport, cursor
+from topowatchd.web.condition import live_condition, why_unready
+
+
+@pytest.fixture
+def core(broker):
+    return Source("core", broker.new_topic(), baseline="standard-normal", detectors=["path"])
+
+
+@pytest.fixture
+def send(broker):
+    with closing(KafkaTransport(KafkaConfig(brokers=broker.address))) as transport:
+        yield transport.send
+
+
+@pytest.fixture
+def proxy(broker):
+    with broker.proxy() as proxy:
+        yield proxy
+
+
+def watching(broker, core, directory, request_timeout):
+    kafka = {"request_timeout": request_timeout}
+    config = load_config(write_config(directory, [core], broker.proxied_address, kafka=kafka))
+    return running(config, KafkaTransport(config.kafka))
+
+
+def test_a_backlog_is_read_though_one_fetch_outlasts_the_timeout(broker, core, send, proxy, tmp_path, caplog):
+    """The one fetch takes 2.5 s."""
+    send([message._replace(value=message.value + b" " * 25_000) for message in core.take(50)])
+    proxy.bits_a_second = 4e6
+    with watching(broker, core, tmp_path, "1s") as service:
+        assert service.until_read(core).stream.snapshots == 50
+    assert "the link is stalled or slow" in caplog.text
+
+
+def test_a_stream_whose_lag_does_not_fall_says_so_until_it_does(
+    broker, core, send, proxy, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(cursor, "LAG_WINDOW_SECONDS", 0.5)
+    proxy.stalled_fetches = True
+    send(core.take(20))
+    with watching(broker, core, tmp_path, "1m") as service:
+        view = service.until(lambda view: view.connected and view.streams["core"].falling_behind)
+        assert "core" in why_unready(view, time.time())
+        assert "lag of 20 records is not falling" in live_condition(view.streams["core"], view, time.time()).reason
+        assert "falling behind" in caplog.text
+        proxy.stalled_fetches = False
+        service.until(lambda view: not why_unready(view, time.time()))
+
+
+@pytest.mark.parametrize(("minutes_ago", "pages"), [(1, True), (120, False)])
+def test_an_incident_inside_an_outage_pages_if_it_is_recent(broker, send, proxy, tmp_path, minutes_ago, pages):
+    start = from_now(-60 * minutes_ago - 450 * PERIOD)
+    core = TimedSource("core", broker.new_topic(), start=start, baseline="standard-normal", detectors=["path"])
+
+    def read(ticks):
+        return lambda view: view.connected and view.streams["core"].stream.snapshots == ticks
+
+    send(core.take(100))
+    with watching(broker, core, tmp_path, "1s") as service:
+        service.until(read(100))
+        proxy.severed = True
+        proxy.cut()
+        service.until(lambda view: not view.connected)
+        send(core.take(350))
+        proxy.severed = False
+        owned = service.until(read(450)).streams["core"]
+    ended = {alarm.firing.id for alarm in owned.stream.recent_alarms}
+    assert ended and not owned.stream.open_alarms
+    assert {page.alarm.id for page in owned.paging} == (ended if pages else set())
