@@ -25,7 +25,8 @@ def grafana_rule(rule):
         "for": rule.get("for", "0s"),
         # No series means no alarm; a daemon that has gone is TopowatchDown's to report.
         "noDataState": "OK",
-        "execErrState": "Error",
+        # If Prometheus does not answer, one rule says so, after its usual wait. `Error` would page at once, from each.
+        "execErrState": "Alerting" if rule["alert"] == "TopowatchDown" else "KeepLast",
         "labels": dict(rule["labels"]),
         "annotations": rule["annotations"],
         "data": [

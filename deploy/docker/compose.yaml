@@ -72,6 +72,21 @@ services:
     ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped
 
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    command: [--config.file=/etc/alertmanager/alertmanager.yml, --storage.path=/alertmanager, --cluster.listen-address=]
+    volumes: ["../prometheus/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro"]
+    ports: ["127.0.0.1:9093:9093"]
+    restart: unless-stopped
+
+  # Alertmanager and Grafana both notify it, to show either way: docker compose logs pager
+  pager:
+    <<: *topowatch
+    volumes: ["./pager.py:/opt/pager.py:ro"]
+    entrypoint: [python, /opt/pager.py]
+    command: [0.0.0.0, "8080"]
+    healthcheck: {disable: true}
+
   grafana:
     image: grafana/grafana:12.1.0
     depends_on: [prometheus]
@@ -80,7 +95,11 @@ services:
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/topowatch/topowatch.json
     volumes:
-      - ../grafana/provisioning:/etc/grafana/provisioning:ro
+      - ../grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ../grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ../grafana/provisioning/alerting/topowatch-rules.yaml:/etc/grafana/provisioning/alerting/rules.yaml:ro
+      - ../grafana/provisioning/alerting/topowatch-contact-point.yaml:/etc/grafana/provisioning/alerting/contact.yaml:ro
+      - ./grafana-policy.yaml:/etc/grafana/provisioning/alerting/policy.yaml:ro
       - ../grafana/dashboards:/etc/grafana/dashboards/topowatch:ro
       - grafana:/var/lib/grafana
     ports: ["127.0.0.1:3000:3000"]

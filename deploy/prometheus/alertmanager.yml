@@ -7,4 +7,5 @@ route:
 receivers:
   - name: topowatch
     webhook_configs:
-      - url: https://pager.example.org/topowatch
+      # The Compose stack's stand-in. Put your own pager here.
+      - url: http://pager:8080/alertmanager

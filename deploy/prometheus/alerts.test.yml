@@ -139,6 +139,8 @@ tests:
       - {series: 'topowatch_period_seconds{stream="behind"}', values: 10x40}
       - {series: 'topowatch_last_tick_timestamp_seconds{stream="behind"}', values: 0+30x40}
       - {series: 'topowatch_lag_records{stream="behind"}', values: 0+3x40}
+      - {series: 'topowatch_stream_falling_behind{stream="throttled"}', values: 1x40}
+      - {series: 'topowatch_stream_falling_behind{stream="burst"}', values: 0x36 1x3}
       - {series: 'topowatch_period_seconds{stream="unsaved"}', values: 10x40}
       - {series: 'topowatch_snapshot_age_seconds{stream="unsaved"}', values: 5x40}
       - {series: 'topowatch_checkpoint_age_seconds{stream="unsaved"}', values: 0+60x40}
@@ -157,6 +159,7 @@ tests:
           - {labels: '{alertname="TopowatchUnknownNodes", stream="renamed"}', value: 1}
           - {labels: '{alertname="TopowatchRejectedRecords", stream="garbled"}', value: 1}
           - {labels: '{alertname="TopowatchLag", stream="behind"}', value: 1}
+          - {labels: '{alertname="TopowatchFallingBehind", stream="throttled"}', value: 1}
           - {labels: '{alertname="TopowatchStaleCheckpoint", stream="unsaved"}', value: 1}
 
   - name: a job that was never set up counts as down

@@ -148,7 +148,8 @@ groups:
           summary: Prometheus cannot scrape topowatch{{ with index .Labels "instance" }} at {{ . }}{{ end }}
           runbook: >-
             Nothing is being watched. Read the daemon's log. Exit status 2 is a bad config, which `topowatch check`
-            explains. If the daemon runs, check its `listen` address against the scrape target.
+            explains. If the daemon runs, check its `listen` address against the scrape target. From Grafana, it
+            also means that Prometheus does not answer.
 
       - alert: TopowatchBrokerUnreachable
         expr: topowatch_broker_up < 1
@@ -270,6 +271,17 @@ groups:
           runbook: >-
             Alarms will be late. After an outage the lag falls by itself. If it does not and the dashboard shows a
             busy core, spread the streams over more replicas; if the core is idle, look at the brokers.
+
+      - alert: TopowatchFallingBehind
+        expr: topowatch_stream_falling_behind > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.stream }}: records come faster than they are read"
+          link: *stream_link
+          runbook: >-
+            Alarms come ever later. If the dashboard shows a busy core, spread the streams over more replicas. If it
+            is idle, the link to the brokers is slower than the feed, or stalled; the log says when nothing comes.
 
       - alert: TopowatchReloadFailed
         expr: topowatch_reload_successful < 1

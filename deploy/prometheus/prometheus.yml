@@ -4,6 +4,10 @@ global:
 
 rule_files: [alerts.yml]
 
+alerting:
+  alertmanagers:
+    - file_sd_configs: [{files: [alertmanager-targets.yml]}]
+
 scrape_configs:
   # The rules expect this job name.
   - job_name: topowatch

@@ -26,3 +26,11 @@ def test_grafana_keeps_the_users_notification_policies():
 
 def test_grafana_has_no_dollar_sign_to_take_for_an_environment_variable():
     assert "$" not in (PROVISIONING / "alerting/topowatch-rules.yaml").read_text()
+
+
+def test_a_prometheus_that_does_not_answer_pages_once_from_grafana_and_not_at_once():
+    groups = yaml.safe_load((PROVISIONING / "alerting/topowatch-rules.yaml").read_text())["groups"]
+    loud = [rule for group in groups for rule in group["rules"] if rule["execErrState"] != "KeepLast"]
+    assert [(rule["title"], rule["execErrState"], rule["for"]) for rule in loud] == [
+        ("TopowatchDown", "Alerting", "5m")
+    ]

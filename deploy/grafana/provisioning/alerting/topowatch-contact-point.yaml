@@ -8,4 +8,5 @@ contactPoints:
       - uid: topowatch-example
         type: webhook
         settings:
-          url: https://pager.example.org/topowatch
+          # The Compose stack's stand-in. Put your own pager here.
+          url: http://pager:8080/grafana

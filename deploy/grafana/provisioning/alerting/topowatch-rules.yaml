@@ -11,7 +11,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -54,7 +54,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -97,7 +97,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -140,7 +140,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -183,7 +183,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -226,7 +226,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -269,7 +269,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -312,7 +312,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -355,7 +355,7 @@ groups:
     condition: B
     for: 0s
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       instance: ''
       status_page: ''
@@ -403,13 +403,14 @@ groups:
     condition: B
     for: 5m
     noDataState: OK
-    execErrState: Error
+    execErrState: Alerting
     labels:
       severity: critical
     annotations:
       summary: Prometheus cannot scrape topowatch{{ with index .Labels "instance" }} at {{ . }}{{ end }}
       runbook: Nothing is being watched. Read the daemon's log. Exit status 2 is a bad config, which `topowatch check` explains.
-        If the daemon runs, check its `listen` address against the scrape target.
+        If the daemon runs, check its `listen` address against the scrape target. From Grafana, it also means that Prometheus
+        does not answer.
     data:
     - refId: A
       datasourceUid: topowatch-prometheus
@@ -440,7 +441,7 @@ groups:
     condition: B
     for: 5m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: critical
     annotations:
@@ -478,7 +479,7 @@ groups:
     condition: B
     for: 5m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: critical
     annotations:
@@ -517,7 +518,7 @@ groups:
     condition: B
     for: 5m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: critical
     annotations:
@@ -556,7 +557,7 @@ groups:
     condition: B
     for: 30m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -596,7 +597,7 @@ groups:
     condition: B
     for: 30m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -635,7 +636,7 @@ groups:
     condition: B
     for: 15m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -674,7 +675,7 @@ groups:
     condition: B
     for: 1h
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -713,7 +714,7 @@ groups:
     condition: B
     for: 20m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -752,7 +753,7 @@ groups:
     condition: B
     for: 20m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -790,7 +791,7 @@ groups:
     condition: B
     for: 15m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -825,12 +826,51 @@ groups:
             type: gt
             params:
             - 300.0
+  - uid: topowatch-falling-behind
+    title: TopowatchFallingBehind
+    condition: B
+    for: 5m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ .Labels.stream }}: records come faster than they are read'
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
+        }}'
+      runbook: Alarms come ever later. If the dashboard shows a busy core, spread the streams over more replicas. If it is
+        idle, the link to the brokers is slower than the feed, or stalled; the log says when nothing comes.
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: topowatch_stream_falling_behind
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0.0
   - uid: topowatch-reload-failed
     title: TopowatchReloadFailed
     condition: B
     for: 5m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
@@ -868,7 +908,7 @@ groups:
     condition: B
     for: 10m
     noDataState: OK
-    execErrState: Error
+    execErrState: KeepLast
     labels:
       severity: warning
     annotations:
