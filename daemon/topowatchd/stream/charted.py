@@ -23,8 +23,13 @@ def _of_ports(record: AlarmRecord, cabling: Cabling) -> Iterator[Series]:
         elif (port := cabling.index.get(effect.name)) is not None:
             if effect.measure in ("errors", "discards"):
                 yield Series(effect.name, effect.measure)
-            elif cabling.direction[port] < 0 or cabling.members[cabling.direction[port]] > 1:
-                yield Series(effect.name, "out")  # A lone cable's port says no more than its direction does.
+            elif _says_more(int(cabling.direction[port]), record, cabling):
+                yield Series(effect.name, "out")
+
+
+def _says_more(node: int, record: AlarmRecord, cabling: Cabling) -> bool:
+    """Than its direction does, which a lone cable's port does not, nor one in a bundle that is dead throughout."""
+    return node < 0 or (cabling.members[node] > 1 and cabling.directions[node] not in record.dropped_to_zero)
 
 
 def _nodes(record: AlarmRecord, topology: Topology) -> Iterator[str]:

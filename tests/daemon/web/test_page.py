@@ -101,10 +101,11 @@ def test_a_refresh_disturbs_nothing_that_somebody_is_doing(page, daemon):
     # A click that straddles a refresh, which would move its link, still lands.
     page.locator("#row-first a").hover()
     page.mouse.down()
-    daemon.view = service_view(current(stream_view(alarms=[first, second, alarm_view(PATH, "third")])))
+    newer = [alarm_view(PATH, f"newer{number}", fired_at=FIRED_AT + 60) for number in range(3)]
+    daemon.view = service_view(current(stream_view(alarms=[first, second, *newer])))
     with page.expect_response(re.compile("stream=core")):
         page.clock.fast_forward(2000)
-    page.wait_for_timeout(150)
+    page.wait_for_timeout(300)
     page.mouse.up()
     expect(page).to_have_url(re.compile("alarm=first"))
 

@@ -67,13 +67,14 @@ def test_empty_rows_earn_no_allowance():
     assert assess(driver.stream.view(), []).allowed == 2
 
 
-def test_a_long_report_is_one_file_that_lists_every_alarm_and_steps_through_those_pictured(page, tmp_path):
-    write_report(tmp_path / "report.html", stream_view(alarms=alarms(103)))
+def test_a_long_report_is_one_file_that_lists_every_alarm_and_steps_through_those_pictured(page, tmp_path, monkeypatch):
+    monkeypatch.setattr("topowatchd.web.page.render.MAX_PICTURED", 4)
+    write_report(tmp_path / "report.html", stream_view(alarms=alarms(6)))
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.set_viewport_size(PHONE)
     page.goto((tmp_path / "report.html").as_uri())
-    assert [page.locator(part).count() for part in ("#alarms .pill", "#alarms a", ".incident")] == [103, 100, 100]
+    assert [page.locator(part).count() for part in ("#alarms .pill", "#alarms a", ".incident")] == [6, 4, 4]
     page.locator("#alarms a").first.click()
     for step, reached in (("Next", "a1"), ("Next", "a2"), ("Previous", "a1")):
         page.locator(":target").get_by_text(step).first.click()
