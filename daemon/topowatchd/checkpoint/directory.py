@@ -80,6 +80,10 @@ class DirectoryStore:
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
 
+    def stamp(self, stream: str) -> object:
+        """Nobody else writes here."""
+        return None
+
     def streams(self, besides: Collection[str]) -> set[str]:
         """A file's name does not give the stream's in full, so one file of each is read: the journal, if it can be."""
         seen, names = {_stem(self.path(stream, 0)) for stream in besides}, set()

@@ -36,6 +36,9 @@ class Store(Protocol):
     def write(self, entries: Sequence[Entry]) -> None:
         """Each entry is stored whole or not at all. A shared store may raise `Fenced`."""
 
+    def stamp(self, stream: str) -> object:
+        """Changes when any of the stream's slots is written. Reads none of them."""
+
     def streams(self, besides: Collection[str]) -> set[str]:
         """Those of which anything is stored."""
 

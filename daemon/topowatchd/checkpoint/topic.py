@@ -11,7 +11,7 @@ from itertools import islice
 import msgspec
 from msgspec import Struct
 
-from topowatchd.checkpoint.store import Entry
+from topowatchd.checkpoint.store import JOURNAL_SLOT, Entry
 from topowatchd.formats.records import Partition, Record
 from topowatchd.sources.kafka.placement import home_partition
 from topowatchd.sources.kafka.protocol import Logs, Message, Send
@@ -81,6 +81,9 @@ class TopicStore:
         chunks = {record.key: record.value for record in self._records(index.partition, index.start, index.stop)}
         # A chunk that is gone shows as a wrong checksum.
         return b"".join(chunks.get(self._key(stream, slot, number)) or b"" for number in range(index.chunks))
+
+    def stamp(self, stream: str) -> object:
+        return self._topic_id, [self._index.get(self._key(stream, slot)) for slot in range(JOURNAL_SLOT + 1)]
 
     def streams(self, besides: Collection[str]) -> set[str]:
         keys = (msgspec.json.decode(key or b"") for key in self._index)

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from topowatchd.config.stream import Duration
 from topowatchd.errors import InputError
 
-_TOKEN_URL = re.compile(r"https://.+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/.*)?")
+_TOKEN_URL = re.compile(r"https://[^@]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/.*)?")
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
 
 
@@ -88,7 +88,7 @@ class Sasl(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if stray := [key for key in given if key not in (*needed, *optional)]:
             raise ValueError(f"`{stray[0]}` has no meaning for {self.mechanism}{' with `token`' * ('token' in needed)}")
         if self.token_url and not _TOKEN_URL.fullmatch(self.token_url):
-            raise ValueError("`token_url` must begin with https://, unless it is on this host's loopback")
+            raise ValueError("`token_url` must hold no password, and begin with https:// unless it is on loopback")
 
 
 class KafkaConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

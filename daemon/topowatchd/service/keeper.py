@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 _BATCH_BYTES = 16 << 20
 _RETRY_SECONDS = 5.0
 _IDLE_SECONDS = 1.0
+_REST_WHEN_BEHIND = 9
+"""Writing holds up reading. After a write the keeper rests as long again, or this many times as long in a backlog."""
 
 
 @dataclass(slots=True)
@@ -43,7 +45,9 @@ class Keeper:
         self._store = store
         self._on_progress = on_progress
         self._stored: WeakKeyDictionary[Runner, _Stored] = WeakKeyDictionary()
-        self._failed_until = 0.0
+        self._stamps: dict[str, object] = {}
+        self._failed_until = self._resting_until = 0.0
+        self._batch_bytes = _BATCH_BYTES
         self._complaints = Throttle(per_second=1 / 60, burst=3)
 
     def last_written(self, runner: Runner) -> float | None:
@@ -56,17 +60,24 @@ class Keeper:
             self._store.refresh()
         for runner in runners:
             self._on_progress()
+            stamp = self._store.stamp(runner.name)
+            if runner.stream is not None and stamp == self._stamps[runner.name]:
+                # Reading it all again would make each reconnection over a slow link a long one.
+                runner.loaded = True
+                continue
             try:
                 with refusing_misfits(runner.name):
                     if (journal := self._newer_journal(runner.journal)) is not runner.journal:
                         runner.journal, runner.stream = journal, None
-                    if not runner.stalled:
+                    if runner.stalled:
+                        runner.stream = None
+                    else:
                         self._load(runner)
             except (Outage, Refused):
                 raise
             except Exception as error:
                 runner.fail(error)
-            runner.loaded = True
+            runner.loaded, self._stamps[runner.name] = True, stamp
 
     def _load(self, runner: Runner) -> None:
         checkpoint, damaged = (None, 0) if runner.name in self.reset else load_newest(self._store, runner.name)
@@ -149,6 +160,8 @@ class Keeper:
         entries: list[Entry] = []
         size = 0
         for runner in runners:
+            if time.monotonic() < self._resting_until and not everything:
+                break
             if not runner.running or runner.stream is None or not self._wants_saving(runner, everything):
                 continue
             stored = self._stored[runner]
@@ -167,7 +180,7 @@ class Keeper:
             taken[runner] = _Stored(checkpoint.header, runner.revision)
             entries += new
             size += sum(len(entry.data) for entry in new)
-            if size >= _BATCH_BYTES:
+            if size >= self._batch_bytes:
                 self._write_checkpoints(taken, entries)
                 taken, entries, size = {}, [], 0
         if entries:
@@ -190,16 +203,22 @@ class Keeper:
         self._stored.get(runner, _Stored()).due = 0.0
 
     def _write_checkpoints(self, taken: dict[Runner, _Stored], entries: list[Entry]) -> None:
+        began, behind = time.monotonic(), True
         try:
             written = self._write(entries)
+            behind = any(it.catching_up or it.falling_behind for it in map(Runner.progress, taken))
         except Fenced:
             log.info("a checkpoint was not stored, because the group is rebalancing")
             return
         except Outage:
-            # If it is the checkpoint that the link cannot carry, trying again soon would leave no time for reading.
-            for runner in taken:
-                self._stored[runner].due = time.monotonic() + self.every
+            # It may be more than the link carries before the transaction times out.
+            self._batch_bytes = sum(len(entry.data) for entry in entries) // 4
             raise
+        finally:
+            took = time.monotonic() - began
+            self._resting_until = time.monotonic() + took * (_REST_WHEN_BEHIND if behind else 1)
+        if took < _IDLE_SECONDS:
+            self._batch_bytes = min(2 * self._batch_bytes, _BATCH_BYTES)
         for runner, stored in taken.items():
             if written:
                 # At random, so that many streams do not all stop for a checkpoint at once.
@@ -219,4 +238,5 @@ class Keeper:
             if self._complaints.take():
                 log.error("cannot store checkpoints: %s", error)
             return False
+        self._stamps.update({entry.stream: self._store.stamp(entry.stream) for entry in entries})
         return True

@@ -114,7 +114,7 @@ MISPLACED = [
     'kafka:\n  tls: {certificate: a.pem, key: "-----BEGIN PRIVATE KEY-----\\nhunter2"}\n',
     "kafka:\n  tls: {certificate: a.pem, key: hunter2}\n",
     "kafka:\n  sasl: {mechanism: OAUTHBEARER, token: hunter2}\n",
-    "kafka:\n  sasl: {mechanism: OAUTHBEARER, token_url: 'http://:hunter2@b', client_id: a, client_secret: {env: P}}\n",
+    "kafka:\n  sasl: {mechanism: OAUTHBEARER, token_url: 'https://hunter2@b', client_id: a, client_secret: {env: P}}\n",
 ]
 
 

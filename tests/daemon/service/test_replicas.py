@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 
@@ -8,7 +9,7 @@ from topowatchd.checkpoint.streams import choose_store
 from topowatchd.config import load_config
 from topowatchd.errors import InputError
 from topowatchd.service import Service
-from topowatchd.sources.kafka import MemoryTransport
+from topowatchd.sources.kafka import MemoryTransport, Message, Outage
 from topowatchd.sources.kafka.placement import home_partition
 
 
@@ -143,3 +144,31 @@ def test_forwarded_snapshots_give_the_alarms_of_the_collector_s_records(site):
     site.configure()
     with site.run() as service:
         service.until(lambda _: site.alarms() == expected)
+
+
+def test_slow_checkpoints_leave_most_of_the_time_to_a_backlog_and_are_not_read_back_on_reconnecting(site):
+    core = site.source("core")
+    site.configure(state={"topic": "state", "checkpoint_every": "1ms"})
+    writes, reads, outages = [], [], [Outage("cut")]
+
+    class Slow(MemoryTransport):
+        def transaction(self, offsets):
+            writes.append(time.sleep(0.05))
+            return super().transaction(offsets)
+
+        def poll(self, timeout):
+            if len(writes) > 1 and outages:
+                raise outages.pop()
+            return super().poll(timeout)
+
+        def read(self, partition, start, stop):
+            reads.append(partition)
+            return super().read(partition, start, stop)
+
+    site.client.send([Message("core", b"core", b"bad")] * 19_000)
+    site.send(core, 10)
+    with site.run(Slow(site.broker)) as service:
+        service.until_read(core)
+        # The backlog takes twenty polls.
+        assert len(writes) < 10
+    assert not outages and set(reads) == {("state", 0)}
