@@ -118,19 +118,6 @@ def _from_node_link(path: Path, data: _NodeLink) -> Wiring:
 
 
 def read_dot(path: Path, text: str) -> Wiring:
-    import pygraphviz  # loads Graphviz itself
+    from topowatchd.topology import dot  # its parser is slow to import
 
-    try:
-        graph = pygraphviz.AGraph(string=text)
-    except ValueError:
-        # Graphviz has written the line and the cause to standard error.
-        raise InputError(f"{path}: not valid DOT") from None
-    labels = ((node, node.attr.get("label")) for node in graph.nodes_iter())
-    wiring = Wiring({clean(node): clean(label) if label and "\\N" not in label else None for node, label in labels})
-    declared = set(graph.edge_attr)
-    for edge in graph.edges_iter():
-        tail, head, weight = (
-            (key in declared and edge.attr.get(key)) or "" for key in ("tailport", "headport", "weight")
-        )
-        wiring.cables.append(Cable(clean(edge[0]), clean(edge[1]), tail, head, weight or None))
-    return wiring
+    return dot.read_dot(path, text)
