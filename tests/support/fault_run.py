@@ -31,7 +31,7 @@ TICKS_A_STEP = 10
 STEP_SECONDS = 0.4
 # Collectors' last ticks stay open, so the comparison stops this far before the end.
 OPEN_TICKS = 60
-# About twice the feed's rate, for all replicas together.
+# Not far above the feed's rate, and for all replicas together.
 SLOW_BITS_A_SECOND = 4e6
 REQUEST_SECONDS = 5
 PATIENCE_SECONDS = 600
