@@ -1,11 +1,20 @@
 """Time every feature through every interface. Run it on a quiet machine: `make bench`, or `make bench ONLY=peers`."""
 
 import click
-from benchmarks.speed import commands, kafka, library, upkeep
+from benchmarks.speed import commands, counters, kafka, library, upkeep
 
 ON_ONE_CORE = {
     section.__name__: section
-    for section in (library.peers, library.monitor, upkeep.upkeep, commands.commands, commands.start_up)
+    for section in (
+        library.peers,
+        library.monitor,
+        upkeep.upkeep,
+        commands.commands,
+        commands.start_up,
+        counters.long_csv,
+        counters.prometheus,
+        counters.ports,
+    )
 }
 
 

@@ -38,9 +38,7 @@ def peers():
     from pysad.models import LODA
     from river.anomaly import HalfSpaceTrees
 
-    table(
-        "Microseconds a snapshot, one snapshot a call", "Nodes", "LODA", "HalfSpaceTrees", "path", "path and subgraph"
-    )
+    table("Microseconds a snapshot, one snapshot a call", "Nodes", "LODA", "HalfSpaceTrees", "path", "default")
     for size in SIZES:
         graph, trees, names = regular(size), HalfSpaceTrees(seed=0), [f"n{node}" for node in range(size)]
 
@@ -109,7 +107,7 @@ def one_case(kind, size):
 
 def monitor():
     table(
-        "Both detectors: microseconds a snapshot, and megabytes",
+        "The default detectors: microseconds a snapshot, and megabytes",
         *("Graph", "Nodes", "Set-up, s", "Quiet", "Quiet, by batch", "One incident", "Network-wide"),
         *("Slowest, against quiet", "State", "Growth of process", "Peak of process"),
     )

@@ -114,6 +114,7 @@ tests:
       - {series: 'up{job="topowatch", instance="down"}', values: 0x40}
       - {series: 'up{job="topowatch", instance="up"}', values: 1x40}
       - {series: 'topowatch_broker_up{instance="cut off"}', values: 0x40}
+      - {series: 'topowatch_prometheus_up{instance="starved"}', values: 0x40}
       - {series: 'topowatch_reload_successful{instance="misconfigured"}', values: 0x40}
       - {series: 'topowatch_stream_ready{stream="silent"}', values: 0x40}
       - {series: 'topowatch_stream_learning{stream="silent"}', values: 0x40}
@@ -150,6 +151,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="TopowatchDown", instance="down"}', value: 1}
           - {labels: '{alertname="TopowatchBrokerUnreachable", instance="cut off"}', value: 1}
+          - {labels: '{alertname="TopowatchSourceUnreachable", instance="starved"}', value: 1}
           - {labels: '{alertname="TopowatchReloadFailed", instance="misconfigured"}', value: 1}
           - {labels: '{alertname="TopowatchNoData", stream="silent"}', value: 1}
           - {labels: '{alertname="TopowatchStreamFailed", stream="broken"}', value: 1}

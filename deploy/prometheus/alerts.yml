@@ -163,6 +163,17 @@ groups:
             The status page shows the last error. Check the brokers, the route to them, and whether a certificate or
             password has expired. The daemon retries and catches up by itself.
 
+      - alert: TopowatchSourceUnreachable
+        expr: topowatch_prometheus_up < 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: topowatch at {{ .Labels.instance }} gets no whole reply from the Prometheus that it reads
+          link: *daemon_link
+          runbook: >-
+            The status page shows the last error. Check the server, the stores behind it, and whether a certificate
+            or token has expired. The daemon retries and catches up by itself.
+
       - alert: TopowatchNoData
         expr: topowatch_snapshot_age_seconds - 3 * topowatch_period_seconds > 120
         for: 5m
@@ -172,7 +183,7 @@ groups:
           link: &stream_link >-
             {{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream }}
           runbook: >-
-            The stream is blind. Check that the collector runs and writes to the stream's topic. If it does,
+            The stream is blind. Check that the collector runs and writes to the stream's topic, or is scraped. If so,
             `topowatch check CONFIG --sample 100` shows how its records map to nodes.
 
       - alert: TopowatchStreamFailed
@@ -218,11 +229,12 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ .Labels.stream }}: over a fifth of the nodes send no value"
+          summary: "{{ .Labels.stream }}: over a fifth of its values are missing"
           link: *stream_link
           runbook: >-
             Incidents on those nodes go unseen. `topowatch check CONFIG --sample 1000` lists the nodes that get
-            nothing. Mend their collection, or take retired nodes out of the topology and reload.
+            nothing. Mend their collection, or take retired nodes out of the topology and reload. If values come
+            less often than ticks, raise the stream's `period`.
 
       - alert: TopowatchSilentPorts
         expr: last_over_time(topowatch_silent_ports[5m]) > 0

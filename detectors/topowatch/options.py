@@ -30,8 +30,14 @@ __all__ = [
 
 DetectorOptions = CircuitScan | ShiftScan | PathScan | PairCount | LongestRun | LikelihoodRatio | SubgraphScan
 DEFAULT_DETECTORS = ("shift", "path", "subgraph")
-LINK_DETECTORS = ("circuit", *DEFAULT_DETECTORS)
-"""The default with signals on links."""
+LINK_DETECTORS: tuple[str | DetectorOptions, ...] = (
+    "circuit",
+    ShiftScan(share=8.0),
+    PathScan(share=0.5),
+    SubgraphScan(share=0.25),
+)
+"""The default with signals on links. There floods get most of the budget, since ordinary flows often make links move
+together, or step a little."""
 BASELINES = ("learned", "standard-normal")
 
 

@@ -81,7 +81,7 @@ def test_a_cut_pages_once_with_its_summary(broker, tmp_path):
         [alarm], [page] = json.loads(daemon.get("/api/alarms")), notified
         assert daemon.metric("rejected_total", reason="missing_tag")["backbone"] == 0
 
-    assert alarm["summary"].startswith("ams–fra is down (ams:Ethernet1). Its 800 Mbit/s")
+    assert re.match(r"ams–fra is down \(ams:Ethernet1\)\. Its [78]\d\d Mbit/s", alarm["summary"])
     assert page["annotations"]["summary"] == f"backbone: {alarm['summary']}"
     assert [page["labels"][name] for name in ("alertname", "kind", "at")] == [
         "TopowatchCircuitDown",

@@ -27,7 +27,7 @@ def from_version_1(state: State) -> State:
     if "watch/alarms" in state:
         origin, alarms = unpack(state["watch/alarms"])
         state["watch/alarms"] = pack([origin, [(_record(record), time) for record, time in alarms]])
-        state["watch/ports"] = pack(["", []])
+        state["watch/ports"], state["watch/evidence"] = pack(["", []]), pack([[], [], b""])
         state["watch/mutes"], state["watch/reissues"] = pack([]), pack({})
     if "snapshot/order" in state:
         previous, *rest = unpack(state["snapshot/order"])

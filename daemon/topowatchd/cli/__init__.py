@@ -1,7 +1,9 @@
 """The `topowatch` command. Each subcommand is a module here, imported only when it is used."""
 
 import importlib
+import io
 import logging
+import sys
 from typing import Any
 
 import click
@@ -13,9 +15,10 @@ COMMANDS = {
     "check": "Validate a config and its topologies, and show what will run.",
     "demo": "Watch a simulated backbone with planted incidents.",
     "fit": "Estimate the graph filter from a recording, and rank candidate topologies.",
+    "init": "Look at a Prometheus or a topic, and write a config for it.",
     "plan": "Show what a topology and budget can detect, how soon, and what nothing can.",
     "publish": "Send a recording to a stream's Kafka topic.",
-    "replay": "Backtest a recording, and list the alarms that it would have raised.",
+    "replay": "Backtest a recording or a stream's own history, and list the alarms that it would have raised.",
     "run": "Watch the configured streams and raise alarms.",
     "sensors": "Choose the nodes most worth measuring for a suspect.",
     "simulate": "Write a signal with known incidents.",
@@ -50,5 +53,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup)
 @click.version_option(package_name="topowatch")
 def main() -> None:
-    """Find correlated paths and changed links in network telemetry."""
+    """Name the cause of network faults, from counters and cabling."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # summaries hold arrows, whatever the locale
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")

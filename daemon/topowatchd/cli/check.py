@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -13,11 +14,16 @@ from topowatchd.checkpoint.streams import choose_store, connect, refusing_misfit
 from topowatchd.cli.replay_summary import printable
 from topowatchd.config import Config, load_config
 from topowatchd.config.kafka import KafkaConfig
+from topowatchd.discovery.matching import listed_metrics
 from topowatchd.errors import InputError
 from topowatchd.service.plan import Blueprint, load_blueprints
-from topowatchd.sources.kafka import Outage, Record, Transport
+from topowatchd.sources.history import newest_records
+from topowatchd.sources.kafka import Outage, Transport
 from topowatchd.sources.kafka.client.security import Security
-from topowatchd.stream.sampling import describe_sample
+from topowatchd.sources.prometheus.client import Client
+from topowatchd.sources.prometheus.queries import selector
+from topowatchd.sources.prometheus.sampling import newest_window
+from topowatchd.stream.sampling import describe_sample, describe_window
 from topowatchd.text.times import format_duration
 
 _WEEK_SECONDS = 7 * 86_400
@@ -29,13 +35,13 @@ _WEEK_SECONDS = 7 * 86_400
     "--sample",
     metavar="N",
     type=click.IntRange(1, 1_000_000),
-    help="Also read the newest N records of each stream's topics, and show how they map to nodes.",
+    help="Also read the newest N records or samples of each stream, and show how they map to nodes.",
 )
 @click.option("--nodes", is_flag=True, help="Print only each stream's `order` and its nodes in that order, as JSON.")
 def check(config_file: Path, sample: int | None, nodes: bool) -> None:
     """Validate CONFIG and its topologies, and show what will run.
 
-    Changes nothing. Kafka is asked only for --sample, or if the state is kept in a topic.
+    Changes nothing. A source is asked only for --sample, or if the state is kept in a topic.
     """
     config = load_config(config_file)
     blueprints = load_blueprints(config)
@@ -58,10 +64,8 @@ def check(config_file: Path, sample: int | None, nodes: bool) -> None:
             try:
                 if store is not None:
                     _say(f"  state: {_describe_state(store, blueprint)}")
-                if sample is not None and transport is not None and blueprint.config.topics:
-                    records = _newest_records(transport, blueprint, sample)
-                    for line in describe_sample(blueprint.name, blueprint.config, blueprint.topology, records):
-                        _say(f"  {line}")
+                for line in _sample(config, transport, blueprint, sample) if sample else ():
+                    _say(f"  {line}")
             except InputError as error:
                 problems.append(f"stream {blueprint.name!r}: {error}")
             except Outage as error:
@@ -91,6 +95,9 @@ def _reach_store(config: Config, transport: Transport | None) -> Store | None:
 def _describe_daemon(config: Config) -> Iterator[str]:
     state = config.state
     yield from _describe_kafka(config.kafka) if config.kafka else ["Alarms go to the metrics and the status page only"]
+    if config.prometheus:
+        Client(config.prometheus).close()
+        yield f"Prometheus: {config.prometheus.url}"
     store = f"topic {state.topic}" if state.topic else f"directory {state.directory}"
     yield f"State: {store}, a checkpoint every {format_duration(state.checkpoint_every)}"
     yield f"Status page and metrics: http://{config.listen}/"
@@ -108,7 +115,10 @@ def _describe_kafka(kafka: KafkaConfig) -> Iterator[str]:
 
 def _describe_stream(blueprint: Blueprint) -> Iterator[str]:
     stream, graph = blueprint.config, blueprint.topology.graph
-    yield f"reads: {stream.format} records from {', '.join(stream.topics)}"
+    if stream.topics:
+        yield f"reads: {stream.format} records from {', '.join(stream.topics)}"
+    else:
+        yield f"reads: {stream.query or selector(stream.metrics, stream.where)} from Prometheus"
     yield f"period: {format_duration(stream.period)}"
     yield f"topology: {stream.topology}, {len(graph):,} nodes, {graph.number_of_edges():,} links"
     yield from (f"  {note}" for note in blueprint.topology.notes)
@@ -128,23 +138,19 @@ def _describe_state(store: Store, blueprint: Blueprint) -> str:
     with refusing_misfits(blueprint.name):
         checkpoint, damaged = load_newest(store, blueprint.name)
         if checkpoint is None:
-            return f"{'damaged' if damaged else 'none stored'}; it will learn from the topic's history"
+            return f"{'damaged' if damaged else 'none stored'}; it will learn from its source's history"
         blueprint.new_stream().fits(checkpoint.state)
     age = format_duration(max(0, round(time.time() - checkpoint.header.written)))
     changed = "" if checkpoint.header.order == blueprint.topology.order else ", for the nodes and links that remain"
     return f"the checkpoint written {age} ago will be used{changed}{'; the other one is damaged' if damaged else ''}"
 
 
-def _newest_records(transport: Transport, blueprint: Blueprint, count: int) -> list[Record]:
-    topics = transport.describe(blueprint.config.topics)
-    if missing := [topic for topic in blueprint.config.topics if topic not in topics]:
-        raise InputError(f"topic {missing[0]} does not exist")
-    partitions = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
-    firsts, ends = transport.first_offsets(partitions), transport.end_offsets(partitions)
-    records: list[Record] = []
-    # Small partitions first, so that what they cannot supply falls to the larger ones.
-    for done, partition in enumerate(sorted(partitions, key=lambda it: ends[it] - firsts[it])):
-        start = max(firsts[partition], ends[partition] - (count - len(records)) // (len(partitions) - done))
-        for batch in transport.read(partition, start, ends[partition]):
-            records += batch
-    return records
+def _sample(config: Config, transport: Transport | None, blueprint: Blueprint, count: int) -> list[str]:
+    stream, topology = blueprint.config, blueprint.topology
+    if transport is not None and stream.topics:
+        return describe_sample(blueprint.name, stream, topology, newest_records(transport, stream.topics, count))
+    with closing(Client(config.require_prometheus())) as client:
+        window = newest_window(client, stream, len(topology.nodes), count)
+        if window is not None and window.series:
+            return describe_window(stream, topology, window)
+        return ["Prometheus has no recent sample for it", f"its metrics: {listed_metrics(client.metric_names(0))}"]

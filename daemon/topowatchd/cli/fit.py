@@ -15,6 +15,7 @@ from rich.text import Text
 from topowatch.options import BASELINES
 from topowatch.subgraph.hypothesis import ShiftName
 from topowatch.subgraph.limits import MOST_TAPS
+from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import table_options
 from topowatchd.errors import InputError
@@ -38,6 +39,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--baseline", type=click.Choice(BASELINES), default="learned", help="The one that the stream will use.")
 @click.option("--output", type=_FILE, help="Also write the config fragment to this new file.")
 @table_options
+@announcing_compilation()
 def fit(
     signal: Path,
     files: tuple[Path, ...],

@@ -18,6 +18,7 @@ from rich.table import Column, Table
 from topowatch.graph.cabling import ROLES, Cabling
 from topowatch.options import describe
 from topowatch.search.options import LONGEST_PATH
+from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import columns_option
 from topowatchd.config import load_config
@@ -59,6 +60,7 @@ class _Memory(NamedTuple):
 @click.option("--nodes", "lengths", type=click.IntRange(2, LONGEST_PATH), multiple=True, help="A row; repeatable.")
 @click.option("--correlation", "correlations", type=float, multiple=True, help="A column; repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with delays in ticks.")
+@announcing_compilation()
 def plan(
     config_file: Path | None,
     name: str | None,

@@ -9,6 +9,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import table_options
 from topowatchd.config import load_config
@@ -35,6 +36,7 @@ _BATCH_BYTES = 2 << 20
 )
 @click.option("--live", is_flag=True, help="Hold each row back until its own time has come.")
 @table_options
+@announcing_compilation()
 def publish(
     signal: Path, config_file: Path, name: str | None, encoding: Encoding, live: bool, table: TableOptions
 ) -> None:

@@ -1,30 +1,48 @@
-"""`topowatch replay`: run a recording through the same stream that the daemon uses."""
+"""`topowatch replay`: run a recording, or a stream's own history, through the same stream that the daemon uses."""
 
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 from msgspec.structs import replace
 from rich.console import Console
 from rich.progress import Progress
 
+from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import alarm_table, printable, summarise
-from topowatchd.cli.table_options import table_options
+from topowatchd.cli.table_options import columns_option, table_options
 from topowatchd.config import Config, load_config
 from topowatchd.config.stream import Duration, Span, StreamConfig, choose_stream
+from topowatchd.drill.spool import Spool
 from topowatchd.errors import InputError
 from topowatchd.sources.recording import TableOptions, open_recording
-from topowatchd.stream import AlarmRecord, Stream
-from topowatchd.text.times import parse_duration
+from topowatchd.sources.source import Outage
+from topowatchd.stream import AlarmRecord, Outcome, Stream
+from topowatchd.text.names import list_names
+from topowatchd.text.times import format_duration, parse_duration
 from topowatchd.ticks.series import POLLED_TOO_FAST
 from topowatchd.topology import load_topology
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
+Bar = Callable[[float], None]
+
+
+class _Replayed(NamedTuple):
+    stream: Stream
+    source: str
+    notes: Sequence[str]
+    coarse_devices: Mapping[str, str]
 
 
 @click.command()
-@click.argument("signal", type=_FILE)
+@click.argument("signal", type=_FILE, required=False)
+@click.option("--since", metavar="DURATION", type=parse_duration, help="With no SIGNAL: read the stream's own source.")
+@click.option("--drill", is_flag=True, help="Also put faults into the history, and say how soon each is diagnosed.")
 @click.option("--topology", metavar="FILE", type=_FILE, help="The graph on which the signal lies.")
+@columns_option
 @click.option("--config", "config_file", metavar="CONFIG", type=_FILE, help="Take the stream's settings from here.")
 @click.option("--stream", "name", metavar="NAME", help="The stream in CONFIG, or else the name to give it.")
 @click.option("--false-alarm-every", metavar="2000|7d", type=Span, help="In ticks or as a duration.")
@@ -40,8 +58,11 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--checkpoint", is_flag=True, help="Store what was learned, so that CONFIG's daemon starts warm.")
 @click.option("--overwrite", is_flag=True, help="With --checkpoint: replace the stream's stored state.")
 @table_options
+@announcing_compilation()
 def replay(
-    signal: Path,
+    signal: Path | None,
+    since: float | None,
+    drill: bool,
     config_file: Path | None,
     name: str | None,
     as_json: bool,
@@ -51,34 +72,97 @@ def replay(
     table: TableOptions,
     **settings: Any,
 ) -> None:
-    """Backtest the recording SIGNAL: a table, Parquet, a Grafana export or a Prometheus range query."""
+    """Backtest the recording SIGNAL: a table, Parquet, a Grafana export or a Prometheus range query.
+
+    Or give --config and --since, to backtest on the stream's own Kafka or Prometheus.
+    """
     settings = {key: value for key, value in settings.items() if value not in (None, ())}
     config = load_config(config_file) if config_file else None
+    if (signal is None) == (since is None) or (signal is None and (config is None or table != TableOptions())):
+        raise click.UsageError("give a file SIGNAL, with its options; or --config CONFIG and --since DURATION")
     _check_options(config, settings, checkpoint, overwrite, report)
     name = choose_stream(config.streams, name) if config else name or "replay"
-    base = config.streams[name].for_snapshots() if config else None
-    period = settings.pop("period", base and base.period)
-    if period is not None and period < 0.001:
-        raise click.UsageError("--period must be at least 1ms")
-    topology = load_topology(_configure(base, settings, None))
+    alarms: list[AlarmRecord] = []
+    with tempfile.TemporaryFile() as scratch:
+        spool = Spool(scratch)
 
+        def gather(outcome: Outcome) -> None:
+            alarms.extend(outcome.alarms)
+            for ticks in outcome.ticks if drill else ():
+                spool.add(ticks)
+
+        if signal is not None:
+            replayed = _from_file(signal, table, name, config.streams[name] if config else None, settings, gather)
+        else:
+            assert config is not None and since is not None
+            replayed = _from_source(config, name, since, settings, gather)
+        _show(replayed, alarms, as_json, report)
+        if config and checkpoint:
+            from topowatchd.checkpoint import save_warm_start
+
+            save_warm_start(config, name, replayed.stream, replace=overwrite)
+            click.echo(f"Stored a checkpoint for stream {name}", err=True)
+        if drill:
+            _drill(replayed.stream, spool, as_json)
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Bar]:
     errors = Console(stderr=True)
     with Progress(console=errors, transient=True, disable=not errors.is_terminal, redirect_stdout=False) as progress:
-        reading, watching = progress.add_task("Reading", total=1), progress.add_task("Watching", total=1)
-        with open_recording(
-            signal, topology, table, period, lambda share: progress.update(reading, completed=share)
-        ) as recording:
-            progress.remove_task(reading)
-            for note in (*topology.notes, *recording.notes):
-                errors.out(f"Note: {printable(note)}", highlight=False)
-            stream = Stream(name, _configure(base, settings, recording.period), recording.slots, whole_history=True)
-            alarms: list[AlarmRecord] = []
-            for times, values in recording:
-                alarms += stream.feed_ticks(times, values).alarms
-                progress.update(watching, completed=recording.progress)
-            for device, sign in recording.coarse_devices().items():
-                errors.out(f"Note: {printable(device)} {POLLED_TOO_FAST}: {sign}", highlight=False)
+        task = progress.add_task(title, total=1)
+        yield lambda share: progress.update(task, completed=share)
 
+
+def _from_file(
+    path: Path,
+    table: TableOptions,
+    name: str,
+    base: StreamConfig | None,
+    settings: dict[str, Any],
+    gather: Callable[[Outcome], None],
+) -> _Replayed:
+    base = base and base.for_snapshots()
+    period = settings.pop("period", base and base.period)
+    topology = load_topology(_configure(base, settings, None))
+    with _bar("Replaying") as bar, open_recording(path, topology, table, period, lambda it: bar(it / 2)) as recording:
+        stream = Stream(name, _configure(base, settings, recording.period), recording.slots, whole_history=True)
+        for times, values in recording:
+            gather(stream.feed_ticks(times, values))
+            bar((1 + recording.progress) / 2)
+        return _Replayed(stream, str(path), (*topology.notes, *recording.notes), recording.coarse_devices())
+
+
+def _from_source(
+    config: Config, name: str, seconds: float, settings: dict[str, Any], gather: Callable[[Outcome], None]
+) -> _Replayed:
+    from topowatchd.sources.history import replay_history
+
+    base = replace(config.streams[name], forward_to=None)
+    own = _configure(base, settings, settings.pop("period", base.period))
+    stream = Stream(name, own, load_topology(own), whole_history=True)
+    source = f"the last {format_duration(seconds)} of {', '.join(own.topics) or 'Prometheus'}"
+    try:
+        with _bar("Replaying") as bar:
+            for outcome, share in replay_history(config, stream, seconds):
+                gather(outcome)
+                bar(share)
+    except Outage as error:
+        raise click.ClickException(str(error)) from None
+    if not (view := stream.view()).snapshots:
+        raise InputError(f"stream {name!r} got no tick from {source}; `topowatch check CONFIG --sample 1000` shows why")
+    unmatched = {
+        "not in the topology, so left out": list(view.unknown_names),
+        "cabled ports without data": view.silent_ports,
+    }
+    notes = [f"{what}: {list_names(names)}" for what, names in unmatched.items() if names]
+    return _Replayed(stream, source, (*stream.topology.notes, *notes), view.coarse_devices)
+
+
+def _show(replayed: _Replayed, alarms: list[AlarmRecord], as_json: bool, report: Path | None) -> None:
+    stream, source, notes, coarse = replayed
+    for note in (*notes, *(f"{device} {POLLED_TOO_FAST}: {sign}" for device, sign in coarse.items())):
+        click.echo(f"Note: {printable(note)}", err=True)
     if as_json:
         for alarm in alarms:
             click.echo(alarm.to_json())
@@ -89,14 +173,18 @@ def replay(
     if report:
         from topowatchd.web.report import write_report
 
-        notes, coarse = (*topology.notes, *recording.notes), recording.coarse_devices()
-        write_report(report, stream.view(), source=str(signal), notes=notes, coarse_devices=coarse, records=alarms)
+        write_report(report, stream.view(), source=source, notes=notes, coarse_devices=coarse, records=alarms)
         click.echo(f"Wrote {report}", err=True)
-    if config and checkpoint:
-        from topowatchd.checkpoint import save_warm_start
 
-        save_warm_start(config, name, stream, replace=overwrite)
-        click.echo(f"Stored a checkpoint for stream {name}", err=True)
+
+def _drill(stream: Stream, spool: Spool, as_json: bool) -> None:
+    from topowatchd.cli.drill_summary import summarise_drill
+    from topowatchd.drill.trials import drill
+
+    with _bar("Drilling") as bar:
+        scores = drill(stream.config, stream.slots, spool, bar)
+    for line in ("", *summarise_drill(scores, stream.config.period)):
+        click.echo(printable(line), err=as_json)
 
 
 def _check_options(
@@ -104,6 +192,8 @@ def _check_options(
 ) -> None:
     if config is None and "topology" not in settings:
         raise click.UsageError("give --topology FILE or --config CONFIG")
+    if settings.get("period", 1) < 0.001:
+        raise click.UsageError("--period must be at least 1ms")
     if overwrite and not checkpoint:
         raise click.UsageError("--overwrite goes with --checkpoint")
     if checkpoint and (config is None or settings):

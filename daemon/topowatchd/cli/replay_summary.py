@@ -25,7 +25,9 @@ def alarm_table(alarms: Sequence[AlarmRecord]) -> Table:
         if alarm.state == "firing":
             end = endings.get(alarm.id)
             lasted = format_duration(parse_time(end.time) - parse_time(alarm.time)) if end else "open"
-            story = alarm.summary + (f" [ended: {end.ending}]" if end and end.ending != "recovered" else "")
+            # What was learned meanwhile, such as how often a cable flapped, follows the summary in the ending.
+            story = alarm.summary + (end.summary.partition(alarm.summary)[2] if end else "")
+            story += f" [ended: {end.ending}]" if end and end.ending != "recovered" else ""
             table.add_row(alarm.time.replace("T", " ").rstrip("Z"), lasted, alarm.kind, Text(printable(story)))
     return table
 

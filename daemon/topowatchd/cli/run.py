@@ -7,9 +7,11 @@ from pathlib import Path
 
 import click
 
+from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.config import load_config
 from topowatchd.service import Service
 from topowatchd.sources.kafka import KafkaTransport
+from topowatchd.sources.prometheus.source import PrometheusSource
 from topowatchd.web import serve
 
 log = logging.getLogger(__name__)
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--reset-state", metavar="STREAM", multiple=True, help="Discard what this stream has learned. Repeatable."
 )
+@announcing_compilation()
 def run(config_file: Path, reset_state: tuple[str, ...]) -> None:
     """Watch the streams in CONFIG and raise alarms.
 
@@ -29,7 +32,9 @@ def run(config_file: Path, reset_state: tuple[str, ...]) -> None:
     early_hangups = []
     signal.signal(signal.SIGHUP, lambda *_: early_hangups.append(True))
     config = load_config(config_file)
-    service = Service(config, KafkaTransport(config.kafka) if config.kafka else None, reset_state=reset_state)
+    kafka = KafkaTransport(config.kafka) if config.kafka else None
+    others = [(PrometheusSource(config.prometheus), PrometheusSource.feeds)] if config.prometheus else []
+    service = Service(config, kafka, other_sources=others, reset_state=reset_state)
 
     def stop(*_: object) -> None:
         service.stop()

@@ -12,6 +12,7 @@ from rich.table import Column, Table
 
 from topowatch.options import SubgraphScan, Suspect, resolve_detectors
 from topowatch.subgraph.limits import DENSE_UP_TO, MOST_CHOSEN, SUBGRAPH_BLOCK
+from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import printable
 from topowatchd.config import load_config
 from topowatchd.config.stream import StreamConfig, choose_stream
@@ -30,6 +31,7 @@ _POWER = 0.9
 @click.option("--stream", "name", metavar="NAME", help="Which one, if CONFIG has several.")
 @click.option("--suspect", "wanted", metavar="NAME", help="Which one, if the stream has several.")
 @click.option("-k", "--count", type=click.IntRange(1, MOST_CHOSEN), default=8, help="How many nodes to choose.")
+@announcing_compilation()
 def sensors(config_file: Path, name: str | None, wanted: str | None, count: int) -> None:
     """Choose the nodes at which a suspect in CONFIG shows best, and show the detection lost with each number."""
     streams = load_config(config_file).streams

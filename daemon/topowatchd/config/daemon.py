@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from topowatchd.config.kafka import KafkaConfig, check_topic_name, is_address
+from topowatchd.config.prometheus import PrometheusConfig
 from topowatchd.config.silences import SilencesConfig
 from topowatchd.config.stream import Duration, StreamConfig
 from topowatchd.errors import InputError
@@ -30,6 +31,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     streams: dict[str, StreamConfig]
     kafka: KafkaConfig | None = None
+    prometheus: PrometheusConfig | None = None
     listen: str = "127.0.0.1:9477"
     state: StateConfig = StateConfig()
     backfill: Duration = Duration(14 * 86_400)
@@ -50,6 +52,12 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         for name, stream in self.streams.items():
             if not name.strip() or not name.isprintable() or len(name) > 200:
                 raise ValueError(f"a stream's name must be 1 to 200 printable characters, unlike {name[:200]!r}")
+            if not stream.topics and self.prometheus is None:
+                raise ValueError(f"`streams.{name}` needs a `topic`, or the config a `prometheus` section")
+            if not stream.topics and self.state.topic:
+                raise ValueError(
+                    f"`streams.{name}` reads Prometheus, which replicas cannot share; use `state.directory`"
+                )
             for topic in stream_topics(stream):
                 check_topic_name(f"streams.{name}", topic)
                 if topic in own:
@@ -65,6 +73,11 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.kafka is None:
             raise InputError("this needs a `kafka` section in the config")
         return self.kafka
+
+    def require_prometheus(self) -> PrometheusConfig:
+        if self.prometheus is None:
+            raise InputError("this needs a `prometheus` section in the config")
+        return self.prometheus
 
 
 def stream_topics(stream: StreamConfig) -> tuple[str, ...]:

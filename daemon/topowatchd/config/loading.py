@@ -60,7 +60,7 @@ def load_config(path: Path) -> Config:
 def parse_config(document: Any, base: Path) -> Config:
     """Relative paths start from `base`."""
     if not isinstance(document, dict):
-        raise InputError("expected a mapping with the keys `kafka` and `streams`")
+        raise InputError("expected a mapping with the keys `streams`, and `kafka` or `prometheus`")
     if isinstance(streams := document.get("streams"), dict):
         # One by one, because msgspec's messages do not say under which key of a mapping the fault lies.
         if odd := [name for name in streams if type(name) not in (str, int)]:

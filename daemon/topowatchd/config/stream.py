@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple, force_setattr, replace
 
 from topowatch.graph.cabling import ROLES, Role
 from topowatch.options import DEFAULT_DETECTORS, LINK_DETECTORS, DetectorOptions
@@ -17,14 +17,24 @@ from topowatchd.formats.vocabulary import roles_of
 from topowatchd.text.times import format_duration, format_time, parse_duration, parse_time
 
 Format = Literal[
-    "snapshot", "telegraf-json", "telegraf-line", "gnmic", "prometheus-kafka-adapter", "otlp-json", "otlp-proto", "json"
+    "snapshot",
+    "telegraf-json",
+    "telegraf-line",
+    "gnmic",
+    "prometheus-kafka-adapter",
+    "otlp-json",
+    "otlp-proto",
+    "json",
+    "prometheus",
 ]
 Names = str | tuple[str, ...]
 
 DEFAULT_BUDGET_SECONDS = 7 * 86_400
 DEFAULT_BUDGET_LEAST_TICKS = 2000
 DEFAULT_LATENESS_SECONDS = 30.0
-_COLLECTOR_KEYS = ("metric", "measurement", "kind", "where", "node", "device", "interface", "rename", "fields")
+QUERY = "query"
+"""The name of the metric that a stream's `query` gives."""
+_COLLECTOR_KEYS = ("metric", "measurement", "kind", "where", "node", "device", "interface", "rename", "fields", "query")
 
 
 class Duration(float):
@@ -142,7 +152,8 @@ def _listed(names: Names) -> tuple[str, ...]:
 class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What a stream reads, and how it is watched. docs/streams.md describes each key."""
 
-    topic: Names
+    topic: Names | None = None
+    """Without one, the stream reads Prometheus."""
     topology: Path
     period: Duration
     false_alarm_every: Span | None = None
@@ -160,6 +171,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     format: Format = "snapshot"
     metric: Names | Roles | None = None
+    query: str | None = None
     measurement: str | None = None
     kind: Literal["counter", "gauge"] | None = None
     where: dict[str, Name] = {}
@@ -171,8 +183,12 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     forward_to: str | None = None
 
     def __post_init__(self) -> None:
-        if not self.topics or not all(self.topics):
+        if self.topic is None:
+            self._read_prometheus()
+        elif not self.topics or not all(self.topics):
             raise ValueError("`topic` is empty")
+        elif self.format == "prometheus" or self.query is not None:
+            raise ValueError("a stream that reads Prometheus has no `topic`")
         if not 0.001 <= self.period < math.inf:
             raise ValueError("`period` must be at least 1ms")
         if self.lateness is not None and not 0 <= self.lateness < math.inf:
@@ -194,8 +210,18 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         elif stray := [key for key in _COLLECTOR_KEYS if getattr(self, key)]:
             raise ValueError(f"`{stray[0]}` needs a collector's `format`, such as telegraf-json")
 
+    def _read_prometheus(self) -> None:
+        if self.format not in ("snapshot", "prometheus") or not (
+            self.metric or self.query or self.signal_on == "links"
+        ):
+            raise ValueError("the key 'topic' is required; or, to read Prometheus, `metric` or `query` and no `format`")
+        if self.query is not None and (self.metric is not None or not self.query.strip()):
+            raise ValueError("give either `metric`, for raw samples, or a PromQL `query`")
+        force_setattr(self, "format", "prometheus")
+        force_setattr(self, "kind", self.kind or ("gauge" if self.query else None))
+
     def _check_collector_keys(self) -> None:
-        needed = [] if self.signal_on == "links" else ["metric", "node"]
+        needed = [] if self.signal_on == "links" else ["node"] if self.query else ["metric", "node"]
         if isinstance(self.metric, Roles) and self.signal_on != "links":
             raise ValueError("`metric` has roles only with signal_on: links")
         if self.metric is not None and not all(names and all(names) for names in self.spellings.values()):
@@ -214,7 +240,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     @property
     def topics(self) -> tuple[str, ...]:
-        return _listed(self.topic)
+        return _listed(self.topic or ())
 
     @property
     def detectors(self) -> tuple[str | DetectorOptions, ...]:
@@ -226,7 +252,13 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         """The names under `metric` by role; under None if it gives no roles."""
         if isinstance(self.metric, Roles):
             return {role: _listed(names) for role, names in zip(ROLES, astuple(self.metric), strict=True) if names}
+        if self.query:
+            return {None: (QUERY,)}
         return {} if self.metric is None else {None: _listed(self.metric)}
+
+    @property
+    def metrics(self) -> list[str]:
+        return [name for names in self.spellings.values() for name in names]
 
     @property
     def budget_ticks(self) -> int:
@@ -245,8 +277,8 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         """The same stream, watching whole snapshots of its values."""
         if self.format == "snapshot":
             return replace(self, forward_to=None)
-        defaults = StreamConfig(topic=self.topic, topology=self.topology, period=self.period)
-        keys = (*_COLLECTOR_KEYS, "format", "lateness", "forward_to")
+        defaults = StreamConfig(topic=self.topic or "recording", topology=self.topology, period=self.period)
+        keys = (*_COLLECTOR_KEYS, "topic", "format", "lateness", "forward_to")
         return replace(self, **{key: getattr(defaults, key) for key in keys})
 
 

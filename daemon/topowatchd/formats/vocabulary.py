@@ -61,6 +61,12 @@ def roles_of(metric: str) -> dict[str, Role]:
     return {"": role} if role and is_of_a_port(metric) else {}
 
 
+def usual_names() -> str:
+    """A regular expression that matches all of the usual names, and a few others."""
+    endings = "|".join([*_ENDINGS.values(), *(f"{name}(_bytes)?" for name in _BY_DIRECTION)])
+    return f"(?i)(.*_)?({endings})(_total)?".replace("_", "[._:]")
+
+
 def is_of_a_port(path: str) -> bool:
     """Otherwise counters with the usual names belong to a subinterface, a queue or a protocol."""
     return not _NOT_A_PORT.search(_words(path))

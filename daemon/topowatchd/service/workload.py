@@ -127,7 +127,7 @@ class Workload:
 
     def reconfigure(self, config: Config) -> None:
         """Changes everything or, raising `InputError`, nothing."""
-        fixed = {key: getattr(config, key) == getattr(self.config, key) for key in ("kafka", "listen")}
+        fixed = {key: getattr(config, key) == getattr(self.config, key) for key in ("kafka", "prometheus", "listen")}
         fixed["state"] = replace(config.state, checkpoint_every=self.config.state.checkpoint_every) == self.config.state
         if changed := [key for key, same in fixed.items() if not same]:
             raise InputError(f"a change to `{changed[0]}` needs a restart")

@@ -72,9 +72,11 @@ def router_graph(cabling: Cabling) -> "nx.Graph[str]":
     return nx.Graph(map(cabling.between, range(len(cabling.directions))))
 
 
-def places(cabling: Cabling, kind: FaultKind, loads: Floats, rng: np.random.Generator) -> list[tuple[str, ...]]:
+def places(
+    cabling: Cabling, kind: FaultKind, loads: Floats, rng: np.random.Generator, least: float = _BUSY
+) -> list[tuple[str, ...]]:
     """Where such a fault would have something to disturb, in random order. `loads` are by direction."""
-    busy = loads > _BUSY * np.median(loads[loads > 0]) if (loads > 0).any() else loads > 0
+    busy = loads >= least * np.median(loads[loads > 0]) if (loads > 0).any() else loads > 0
     bundled = cabling.members > 1
     links = [
         cabling.between(node) for node in np.flatnonzero(busy & (bundled | (kind not in ("member", "split")))).tolist()

@@ -48,9 +48,13 @@ class Incident:
         return alarm.detector == self.detector and self.is_placed_by(alarm.nodes)
 
     def is_placed_by(self, nodes: Collection[str]) -> bool:
-        """Whether `nodes` hold most of this incident, without burying it among others."""
-        shared = len(set(nodes) & set(self.nodes))
-        return shared > len(self.nodes) / 2 and shared >= len(nodes) / 3
+        return is_placed_by(self.nodes, nodes)
+
+
+def is_placed_by(place: Collection[str], nodes: Collection[str]) -> bool:
+    """Whether `nodes` hold most of a place, without burying it among others."""
+    shared = len(set(nodes) & set(place))
+    return shared > len(place) / 2 and shared >= len(nodes) / 3
 
 
 def random_incidents(

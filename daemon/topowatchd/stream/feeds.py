@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 
 from topowatch.graph.cabling import ROLES, Cabling, natural
-from topowatch.numerics.arrays import Doubles
+from topowatch.numerics.arrays import Doubles, Floats
 from topowatch.wording import BITS_IN
 from topowatchd.topology.slots import Slots
 
@@ -64,6 +64,14 @@ class PortFeed:
         if not self._slots.cabled or not np.isnan(values[:, : self._slots.nodes]).all():
             readings["directions"] = values.take(self._directions, 1)
         return readings
+
+    def put_back(self, values: Doubles, readings: dict[str, Floats]) -> None:
+        """Write changed readings of traffic into the rows that they came from."""
+        if not (roles := self._columns.keys() & readings.keys() & {"out", "in"}):
+            values[:, self._directions] = self.network.loads(readings["out"], None)
+        for role in roles:
+            columns, values[:, : self._slots.nodes] = self._columns[role], np.nan
+            values[:, columns[columns >= 0]] = readings[role][:, columns >= 0]
 
     def signals(self, values: Doubles, readings: Any) -> Doubles:
         given = values[:, : self._slots.nodes]

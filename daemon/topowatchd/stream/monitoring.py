@@ -78,6 +78,8 @@ class Monitoring:
 
     def _update(self, monitor: "Monitor", first: int, values: Doubles) -> list[AlarmRecord]:
         times, readings = (first + np.arange(len(values), dtype=np.float64)) * self._period, self._feed.readings(values)
+        if isinstance(self._feed, PortFeed) and isinstance(readings, dict):
+            self.alarms.remember_ports(times, self._feed.network, readings)
         self.alarms.remember(times, self._feed.signals(values, readings))
         self._coverage.add(values)
         records = self._records(monitor.update(readings))
@@ -164,6 +166,7 @@ class Monitoring:
             return {}
         return {
             "alarms": pack([self._origin, self.alarms.export()]),
+            "evidence": pack(self.evidence.export()),
             "ports": pack([self._slots.unit, self._slots.other_ports]),
             "mutes": pack(self._described_mutes()),
             "reissues": pack(self._reissues.export()),
@@ -179,6 +182,7 @@ class Monitoring:
             self._slots.unit = unit
         self._start(origin, part("monitor", state))
         self.alarms.restore(alarms)
+        self.evidence.restore(unpack(state["evidence"]))
         self._reissues.restore(unpack(state["reissues"]))
         self._mutes_changed = unpack(state["mutes"]) != self._described_mutes()
 

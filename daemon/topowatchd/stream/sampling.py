@@ -7,13 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from topowatchd.config.stream import StreamConfig
+from topowatchd.formats.collectors.formats import Series
 from topowatchd.formats.collectors.mapping import Mapping, Placement
-from topowatchd.formats.collectors.points import decoder_for, read_points
+from topowatchd.formats.collectors.points import Points, decoder_for, read_points
 from topowatchd.formats.collectors.selection import Everything
 from topowatchd.formats.records import BadRecord, Records, Rejection
 from topowatchd.formats.samples import Samples
 from topowatchd.formats.snapshots import SnapshotDecoder
 from topowatchd.formats.vocabulary import plain_path
+from topowatchd.formats.window import Window
 from topowatchd.stream.abilities import abilities
 from topowatchd.text.names import UnknownNames, list_names
 from topowatchd.text.times import format_duration, format_time
@@ -37,6 +39,13 @@ def describe_sample(name: str, config: StreamConfig, topology: Topology, records
         sample.read_snapshots(name, records)
     else:
         sample.read_collector(records)
+    return sample.describe()
+
+
+def describe_window(config: StreamConfig, topology: Topology, window: Window) -> list[str]:
+    """The same for samples from Prometheus."""
+    sample = _Sample(config, topology)
+    sample.read_points(window.points(), f"{len(window.series):,} series", window.series)
     return sample.describe()
 
 
@@ -64,15 +73,18 @@ class _Sample:
                 self._heard.update(np.flatnonzero(~np.isnan(row)).tolist())
 
     def read_collector(self, records: Records) -> None:
+        offered = read_points(decoder_for(self._config, Everything()), records).series
+        self.read_points(read_points(decoder_for(self._config), records), f"{len(records):,} records", offered)
+
+    def read_points(self, points: Points, origin: str, offered: list[Series]) -> None:
         config = self._config
         mapping = Mapping(config, decoder_for(config), self._slots, self._unknown)
-        points = read_points(mapping.decoder, records)
         samples, _, unplaced = mapping.samples(points, config.period)
         self._rejections += points.rejections + unplaced
-        wanted = [name for names in config.spellings.values() for name in names]
+        wanted = config.metrics
         of = list_names(wanted, limit=_NAMES) if wanted else "the usual interface counters"
-        self._lines.append(f"{len(records):,} records hold {len(points.series):,} samples of {of}")
-        self._list_metrics(records, wanted)
+        self._lines.append(f"{origin} hold {len(points.series):,} samples of {of}")
+        self._list_metrics(offered, wanted)
         placed: dict[str, list[Placement]] = defaultdict(list)
         for series, index in {series: index for index, series in enumerate(points.series)}.items():
             try:
@@ -89,8 +101,7 @@ class _Sample:
         self._summarise(placed)
         self._check_refresh(samples, list(mapping.devices))
 
-    def _list_metrics(self, records: Records, wanted: list[str]) -> None:
-        offered = read_points(decoder_for(self._config, Everything()), records).series
+    def _list_metrics(self, offered: list[Series], wanted: list[str]) -> None:
         metrics = sorted({metric for _, metric, _ in offered})
         if metrics:
             self._lines.append(f"metrics in the sample: {list_names(metrics, limit=_METRICS)}")

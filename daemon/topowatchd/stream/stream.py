@@ -18,11 +18,19 @@ from topowatchd.stream.monitoring import Monitoring
 from topowatchd.stream.view import StreamView
 from topowatchd.text.names import UnknownNames
 from topowatchd.text.times import format_duration
+from topowatchd.ticks.assembler import Assembler
 from topowatchd.ticks.routing import Batch
 from topowatchd.ticks.sample_ticks import SampleTicks
 from topowatchd.ticks.snapshot_ticks import SnapshotTicks
+from topowatchd.ticks.timeline import Ticks
+from topowatchd.ticks.window_ticks import WindowTicks
 from topowatchd.topology.model import Topology
 from topowatchd.topology.slots import Slots
+
+_ASSEMBLERS: dict[str, type[SnapshotTicks | SampleTicks | WindowTicks]] = {
+    "snapshot": SnapshotTicks,
+    "prometheus": WindowTicks,
+}
 
 
 @dataclass(slots=True)
@@ -31,6 +39,8 @@ class Outcome:
     rejections: list[Rejection] = field(default_factory=list)
     snapshots: list[bytes] = field(default_factory=list)
     """For the stream's `forward_to` topic."""
+    ticks: list[Ticks] = field(default_factory=list)
+    """Those that were closed."""
 
 
 class Stream:
@@ -50,9 +60,9 @@ class Stream:
         self.slots = slots = topology if isinstance(topology, Slots) else Slots(topology)
         self.name, self.config, self.topology = name, config, slots.topology
         self._unknown = UnknownNames()
-        assembler = SnapshotTicks if config.format == "snapshot" else SampleTicks
+        assembler = _ASSEMBLERS.get(config.format, SampleTicks)
         try:
-            self._assembler = assembler(config, slots, self._unknown)
+            self._assembler: Assembler = assembler(config, slots, self._unknown)
             self._monitoring = Monitoring(name, config, slots, whole_history)
         except ValueError as error:
             raise InputError(f"stream {name!r}: {error}") from error
@@ -109,12 +119,12 @@ class Stream:
         return Outcome(self._monitoring.end_ruled_out(self.last_time))
 
     def _collect(self) -> Outcome:
-        outcome = Outcome(rejections=self._assembler.rejections)
+        outcome = Outcome(rejections=self._assembler.rejections, ticks=self._assembler.timeline.take())
         self._assembler.rejections = []
         for rejection in outcome.rejections:
             self._rejected[rejection.reason] += 1
         period = self._assembler.period
-        for ticks in self._assembler.timeline.take():
+        for ticks in outcome.ticks:
             self._closed += len(ticks.values)
             self.last_time = (ticks.first + len(ticks.values) - 1) * period
             if self.config.forward_to is None:

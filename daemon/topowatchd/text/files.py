@@ -14,6 +14,8 @@ from typing import Any, TextIO
 
 from topowatchd.errors import InputError
 
+_NOT_TEXT = re.compile(r"\x1b\[[\d;]*m|\x00")
+
 
 def problem(path: Path, line: int, cause: str) -> InputError:
     return InputError(f"{path}, line {line}: {cause}")
@@ -40,7 +42,8 @@ def open_bytes(path: Path) -> Iterator[tuple[io.BufferedReader, Callable[[], flo
 
 
 def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+    """Without the colour codes of a terminal, or the padding of a fixed-width export."""
+    return unicodedata.normalize("NFC", (text if text.isprintable() else _NOT_TEXT.sub("", text)).strip())
 
 
 def heading(cell: str) -> str:

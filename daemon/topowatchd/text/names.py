@@ -31,8 +31,8 @@ class UnknownNames:
         self.values = 0
         self.names: dict[str, None] = {}
 
-    def add(self, names: Sequence[str]) -> None:
-        self.values += len(names)
+    def add(self, names: Sequence[str], values_each: int = 1) -> None:
+        self.values += len(names) * values_each
         for name in names[: self.KEPT]:
             if len(self.names) < self.KEPT:
                 self.names[name[:200]] = None

@@ -7,6 +7,7 @@ from typing import Any
 
 from topowatchd.config.stream import StreamConfig
 from topowatchd.formats.records import Lost, Partition, Record, Records, Rejection
+from topowatchd.formats.window import Window
 
 
 @dataclass(slots=True)
@@ -15,6 +16,8 @@ class Batch:
 
     partition: Partition
     records: Records
+    window: Window | None = None
+    """From Prometheus, in place of records."""
     decoded: dict[Hashable, Any] = field(default_factory=dict)
     """Lets streams that pick the same metric share the work of decoding."""
 

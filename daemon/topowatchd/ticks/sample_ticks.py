@@ -6,39 +6,35 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from topowatch.numerics.packing import pack, unpack
 from topowatchd.config.stream import StreamConfig
-from topowatchd.formats.collectors.mapping import Mapping
-from topowatchd.formats.collectors.points import Points, decoder_for, read_points
+from topowatchd.formats.collectors.points import Points, read_points
 from topowatchd.formats.records import Partition, Reason, Rejection
-from topowatchd.formats.samples import SAMPLE, Samples
+from topowatchd.formats.samples import Samples
 from topowatchd.state import State, nest, part
 from topowatchd.text.names import UnknownNames
 from topowatchd.text.times import format_time
-from topowatchd.ticks.assembler import Assembler
 from topowatchd.ticks.grid import REACH, UNDECIDED
 from topowatchd.ticks.network_time import NetworkTime
 from topowatchd.ticks.pool import Pool
 from topowatchd.ticks.routing import Batch
 from topowatchd.ticks.series import SeriesTable
+from topowatchd.ticks.series_ticks import CELLS_AT_ONCE, SeriesTicks
 from topowatchd.ticks.timeline import FAR
 from topowatchd.topology.slots import Slots
 
-_CELLS_AT_ONCE = 1_000_000
 _HELD_SAMPLES = 4_000_000
 """Beyond what the lateness allowance needs."""
 
 
-class SampleTicks(Assembler):
+class SampleTicks(SeriesTicks):
     def __init__(self, config: StreamConfig, slots: Slots, unknown: UnknownNames) -> None:
-        super().__init__(config)
-        self._mapping = Mapping(config, decoder_for(config), slots, unknown)
-        self._selection = (config.format, config.metric, config.measurement)
-        self._forget()
+        super().__init__(config, slots, unknown)
+        self._time = NetworkTime(self._mapping, self.progress, self.tolerance)
+        # Flat JSON is decoded by the stream's own keys, and every other format by its selection alone.
+        self._decoding = self if config.format == "json" else self._selection
 
     def _forget(self) -> None:
-        self._pool = Pool()
-        self._series = SeriesTable(self.period)
+        self._pool, self._series = Pool(), SeriesTable(self.period)
         self._time = NetworkTime(self._mapping, self.progress, self.tolerance)
         self.progress.forget()
 
@@ -47,9 +43,9 @@ class SampleTicks(Assembler):
         return self._pool.size > 0
 
     def feed(self, batch: Batch) -> None:
-        if self._selection not in batch.decoded:
-            batch.decoded[self._selection] = read_points(self._mapping.decoder, batch.records)
-        points: Points = batch.decoded[self._selection]
+        if self._decoding not in batch.decoded:
+            batch.decoded[self._decoding] = read_points(self._mapping.decoder, batch.records)
+        points: Points = batch.decoded[self._decoding]
         samples, sources, unplaced = self._mapping.samples(points, self.period)
         self.rejections += points.rejections + unplaced
         if not len(samples):
@@ -76,10 +72,6 @@ class SampleTicks(Assembler):
 
     def wrong_clocks(self) -> dict[str, float]:
         return {device: round(offset * self.period, 3) for device, offset in self._time.offsets().items()}
-
-    def coarse_devices(self) -> dict[str, str]:
-        names = list(self._mapping.devices)
-        return {names[device]: sign for device, sign in self._series.coarse_devices(self._time.floor).items()}
 
     def _surplus(self) -> float:
         return self._pool.size - self._time.window * self.tolerance
@@ -136,7 +128,7 @@ class SampleTicks(Assembler):
             if self._pool.earliest > self._time.floor + self.tolerance and not self._cross_gap(limit):
                 return
             first = math.floor(max(self._pool.earliest, self._time.floor + UNDECIDED) + 1 - REACH)
-            stop = min(limit, first + 2 + _CELLS_AT_ONCE // max(len(self._mapping.slots), len(self._series)))
+            stop = min(limit, first + 2 + CELLS_AT_ONCE // max(len(self._mapping.slots), len(self._series)))
             samples = self._pool.take(stop - 1 + REACH)
             # Stop at the next gap, which has to be confirmed in its turn.
             ticks = np.unique(np.floor(samples["position"] + REACH))
@@ -150,7 +142,7 @@ class SampleTicks(Assembler):
         self._pool.add(later)
         self._time.floor = ticks.stop - 1 + REACH
         self._discard("duplicate", "a series has two values at the same time", closed.conflicts)
-        self._emit(ticks.start, closed.values)
+        self.timeline.close_those_with_data(ticks.start, closed.values)
 
     def _give_up_before(self, tick: int) -> None:
         self._time.floor = tick - 1 + REACH
@@ -167,27 +159,9 @@ class SampleTicks(Assembler):
                 return True
         return False
 
-    def _emit(self, first: int, values: NDArray[np.float64]) -> None:
-        has_data = ~np.isnan(values).all(axis=1)
-        for start, stop in np.flatnonzero(np.diff(has_data, prepend=False, append=False)).reshape(-1, 2).tolist():
-            self.timeline.close(first + start, values[start:stop])
-
     def export_state(self) -> State:
-        return {
-            "names": pack([self._selection, self._mapping.slots.export(), list(self._mapping.devices)]),
-            "held": self._pool.peek().view(np.uint8),
-            **nest("table", self._series.export_state()),
-            **nest("time", self._time.export_state()),
-        }
+        return super().export_state() | nest("time", self._time.export_state())
 
     def restore_state(self, state: State) -> None:
-        selection, exported, device_names = unpack(state["names"])
-        if selection != unpack(pack(self._selection)):
-            return
-        slots = self._mapping.slots.locate(exported)
-        devices = np.array([self._mapping.device(name) for name in device_names], np.int32)
-        held = state["held"].copy().view(SAMPLE)
-        held["slot"], held["device"] = slots[held["slot"]], devices[held["device"]]
-        self._pool.add(held[held["slot"] >= 0])
-        self._series.restore_state(part("table", state), slots, devices)
-        self._time.restore_state(part("time", state), devices)
+        if (devices := self._restore_series(state)) is not None:
+            self._time.restore_state(part("time", state), devices)

@@ -42,6 +42,11 @@ class Timeline:
         self._closed[-1][1].append(values)
         self.head = first + len(values)
 
+    def close_those_with_data(self, first: int, values: NDArray[np.float64]) -> None:
+        has_data = ~np.isnan(values).all(axis=1)
+        for start, stop in np.flatnonzero(np.diff(has_data, prepend=False, append=False)).reshape(-1, 2).tolist():
+            self.close(first + start, values[start:stop])
+
     def take(self) -> list[Ticks]:
         """What was closed since the last call."""
         closed, self._closed = self._closed, []

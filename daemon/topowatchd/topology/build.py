@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from topowatchd.text.files import problem
 from topowatchd.text.names import list_names
 from topowatchd.text.numbers import find_decimal_mark, parse_number
 from topowatchd.topology.model import Circuit, Topology
+from topowatchd.topology.spelling import alike_key
 from topowatchd.topology.wiring import Cable, Wiring
 
 MAX_NODES = 2_000_000
@@ -124,7 +124,7 @@ def _check_size(path: Path, nodes: int, links: int) -> None:
 
 
 def _spelling_notes(wiring: Wiring) -> list[str]:
-    spellings = {node: unicodedata.normalize("NFKC", node).casefold().rstrip(".") for node in wiring.nodes}
+    spellings = {node: alike_key(node) for node in wiring.nodes}
     uses = Counter(spellings.values())
     alike = sorted((node for node in wiring.nodes if uses[spellings[node]] > 1), key=spellings.__getitem__)
     return [f"these are kept apart, though they are spelled alike: {list_names(alike, limit=6)}"] if alike else []

@@ -1,14 +1,25 @@
 """Reconciles the two sides of an LLDP table: a neighbour often spells a device or its port otherwise than it does."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from topowatchd.text.names import list_names
-from topowatchd.topology.spelling import Hosts, port_key
+from topowatchd.topology.spelling import Hosts, alike_key, port_key
 from topowatchd.topology.wiring import Wiring
 
 
 def reconcile(wiring: Wiring) -> Wiring:
-    return _prefer_own_port_names(_respell_ports(_merge_peer_names(wiring)))
+    return _prefer_own_port_names(_respell_ports(_merge_peer_names(_merge_spellings(wiring))))
+
+
+def _merge_spellings(wiring: Wiring) -> Wiring:
+    """Host names know no case. Of those that are spelled alike the commonest counts, unless a cable joins them."""
+    uses = Counter(name for cable in wiring.cables for name in cable[:2])
+    keys = {name: alike_key(name) for name in wiring.nodes}
+    apart = {keys[it.source] for it in wiring.cables if it.source != it.target and keys[it.source] == keys[it.target]}
+    commonest = {keys[name]: name for name, _ in reversed(uses.most_common()) if keys[name] not in apart}
+    same = {name: commonest.get(key, name) for name, key in keys.items()}
+    cables = [cable._replace(source=same[cable.source], target=same[cable.target]) for cable in wiring.cables]
+    return Wiring(dict.fromkeys(same.values()), cables, wiring.notes)
 
 
 def _merge_peer_names(wiring: Wiring) -> Wiring:

@@ -1,6 +1,7 @@
 """The one place where names are matched: telemetry, column titles and cabling each spell them their own way."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -35,6 +36,11 @@ def port_key(interface: str) -> str:
     # On switches that run Linux, eth0 is the management port and Ethernet0 is another.
     match = _PORT.fullmatch(folded) if folded != "eth0" else None
     return _SHORT.get(match[1], match[1]) + match[2] if match else folded
+
+
+def alike_key(name: str) -> str:
+    """The same for names that differ only in case, the width of their letters or a final dot."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def host_key(name: str) -> str:

@@ -197,7 +197,7 @@ METRICS = (
     ),
     _running(
         "missing_ratio",
-        "The share of nodes, of those not muted, for which no value came.",
+        "The share of values that did not come of late, on nodes that are not muted.",
         lambda stream: None if stream.last_time is None else stream.status.missing_share,
     ),
     _running("last_tick_timestamp_seconds", "The event time of the last snapshot.", lambda stream: stream.last_time),
@@ -211,7 +211,7 @@ METRICS = (
         "Time since the last checkpoint, or since this replica took the stream on.",
         lambda owned, scrape: scrape.now - (owned.last_checkpoint or owned.owned_since),
     ),
-    _owned("lag_records", "Records not yet read on the stream's partitions.", lambda owned, _: owned.lag),
+    _owned("lag_records", "Records not yet read; from Prometheus, ticks.", lambda owned, _: owned.lag),
     _owned("stream_falling_behind", "1 while its lag is not falling.", lambda owned, _: owned.falling_behind),
     _owned("processing_seconds_total", "Time spent on the stream.", lambda owned, _: owned.processing_seconds),
     _series(
@@ -219,6 +219,11 @@ METRICS = (
     ),
     _daemon("broker_up", "1 while Kafka answers and the group has been joined.", lambda service: service.connected),
     _daemon("broker_outages_total", "Times that the connection to Kafka was lost.", lambda service: service.outages),
+    _daemon(
+        "prometheus_up",
+        "0 while a Prometheus that is read gives no whole reply.",
+        lambda service: "Prometheus" not in service.sources or service.sources["Prometheus"].connected,
+    ),
     _daemon("reload_successful", "0 if the last reload was refused.", lambda service: not service.reload_error),
     Metric("topowatch_build_info", ("version",), "Always 1.", lambda _: [((VERSION,), 1)]),
 )

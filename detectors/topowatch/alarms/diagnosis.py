@@ -10,6 +10,7 @@ from topowatch.graph.network import Network
 
 _SLIGHT = 1 / 3
 """A change of less than this share of an incident, as it ends, is the last of its return."""
+_MOVED_ALIKE = 2.0
 _MOST_MOVED = 1.5
 """A fault moves at most this many times the traffic that it was seen to displace."""
 
@@ -97,4 +98,10 @@ def _pattern_explains(case: Case, finding: Finding, tick: int, adjacent: set[int
         # It says more than the alarm did, so it is news, unless it only restates what the alarm has named.
         restates = finding.claim >= Claim.CORRELATION or (finding.claim == Claim.LEVEL and together)
         return (restates and mostly(finding.nodes, case.nodes)) or (touches and not finding.clear)
-    return touches or (together and near)
+    return touches or (together and (near or _is_moved(case.first, finding)))
+
+
+def _is_moved(first: Finding, second: Finding) -> bool:
+    """Whether one is traffic that has gone, and the other about as much that has come."""
+    amounts = sorted((first.amount, second.amount))
+    return {first.kind, second.kind} == {"surge", "drop"} and 0 < amounts[1] <= _MOVED_ALIKE * amounts[0]

@@ -7,9 +7,6 @@ from topowatch.graph.network import Network
 class CircuitScan(Options, frozen=True, kw_only=True, tag="circuit"):
     """Looks for dead cables and routers, loss, errors, and a changed split over parallel cables."""
 
-    share: float = 6.0
-    """Over half of the budget, of which it spends next to nothing. Real demands burst and drift more than the other
-    detectors' thresholds can learn in a few weeks, and with this reserve the sum keeps its promise."""
     least_loss: float = 0.005
     """The share of its traffic that a router or a cable must lose."""
     least_split: float = 0.3

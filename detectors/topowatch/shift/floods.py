@@ -61,7 +61,7 @@ def _largest_rise(values: Floats, tick: int, typical: float, hidden: Floats) -> 
 
 class FloodScan(Scan):
     name, claim = "floods", Claim.LEVEL
-    cadence, reads_errors, share = 1, False, 4.0
+    cadence, reads_errors, share = 1, False, 24.0
     tests = (Test("floods", _HELD, 1, 1.0, growth=_GROWTH, waits=_FIRST_DAYS),)
 
     def __init__(self, ports: Ports, levels: Levels, unit: str) -> None:

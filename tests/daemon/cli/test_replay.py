@@ -55,7 +55,7 @@ def test_json_holds_the_stream_s_records_and_nothing_else():
 
 
 def test_the_table_keeps_names_as_text_and_ends_with_the_budget():
-    write_files([f"[red]{number}\x1b[0m" for number in range(16)])
+    write_files([f"[red]{number}\x1b[2J" for number in range(16)])
     output = replay("--topology", "net.csv", "--false-alarm-every", "100d").stdout
     assert re.search(r"2027-01-15 10:\d\d:\d\d .* correlation .*\[red\]5\\x1b", output)
     *_, raised, share = output.splitlines()

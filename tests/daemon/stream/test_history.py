@@ -52,6 +52,7 @@ def test_a_restart_keeps_every_alarm_with_its_chart_and_the_open_one_goes_on():
     after = driver.stream.view()
     assert (len(after.recent_alarms), len(after.open_alarms)) == (2, 1)
     assert contents(after.recent_alarms + after.open_alarms) == contents(before.recent_alarms + before.open_alarms)
+    assert [point.time for point in after.evidence] == [point.time for point in before.evidence] != []
     [alarm] = driver.feed(records[650:]).stream.view().open_alarms
     np.testing.assert_array_equal(alarm.signals.values[:, 0], rows[504:, 9])
 

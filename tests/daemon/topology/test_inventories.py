@@ -50,6 +50,7 @@ SAME = {
     ),
     "cdp.csv": table("device,interface,peer,peer_interface,source", "{0},{1},{2}(SN{2}),GigabitEthernet0/2,cdp")
     + table("", "{2},{3},{0}.example.net,GigabitEthernet0/1,lldp"),
+    "typed.csv": table("device,interface,peer,peer_interface", "{},{},{},{}", "R0.,\x1b[1mGi0/1\x1b[0m,r1,Gi0/2\x00\n"),
     "cables.json": json.dumps({"count": len(API), "next": None, "results": API}),
     "joined": json.dumps(API),
     "interfaces.json": json.dumps({"results": [*INTERFACES, INTERFACES[0] | {"connected_endpoints": None}]}),

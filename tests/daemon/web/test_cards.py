@@ -75,7 +75,8 @@ def test_each_fault_is_named_and_drawn_and_its_mute_ends_it(tmp_path, kind, at, 
     card = card_of(stream.view())
     assert (card.headline, marked(card, "cause"), marked(card, "route")) == (headline, cause, route)
     assert re.fullmatch(r"[\d.]+ ([MG]?bit|errors)/s", card.size.fired) and card.size.before != card.size.fired
-    assert card.has_before and card.chart["rows"]
+    assert card.has_before and card.size.now
+    assert card.chart["rows"][0]["label"].endswith("in minus out") == ("loss" in kind)
 
     muted = network.stream(detectors=["circuit", "shift"], mute=mute_of(stream.view(), tmp_path))
     muted.restore_state(stream.export_state())

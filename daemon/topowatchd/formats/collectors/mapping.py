@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topowatch.graph.cabling import Role
+from topowatch.numerics.arrays import Ints
 from topowatchd.config.stream import StreamConfig
 from topowatchd.formats import vocabulary
 from topowatchd.formats.collectors.formats import Decoder, Series
@@ -140,18 +141,22 @@ class Mapping:
         samples["time"], samples["value"], samples["rest"] = points.times[used], points.values[used], points.rests[used]
         samples["position"] = samples["time"] / period
         refused = {}
-        if self._trouble and len(used) < len(identities):
-            strangers = []
-            for index in np.flatnonzero(identities["series"] == 0).tolist():
-                trouble = self._trouble.get(points.series[index])
-                if isinstance(trouble, _Nameless) and self.devices:
-                    continue
-                if isinstance(trouble, BadRecord):
-                    refused[points.records[index].offset] = trouble.of(points.records[index])
-                elif trouble is not None:
-                    strangers.append(trouble)
-            self._unknown.add(strangers)
+        for index, trouble in self.troubles(points.series, identities):
+            refused[points.records[index].offset] = trouble.of(points.records[index])
         return samples, used, list(refused.values())
+
+    def troubles(
+        self, series: list[Series], identities: Samples, counts: Ints | None = None
+    ) -> list[tuple[int, BadRecord]]:
+        """Why some could not be placed, by index. Those under unknown names are counted, each `counts` times."""
+        refused = []
+        for index in np.flatnonzero(identities["series"] == 0).tolist() if self._trouble else ():
+            trouble = self._trouble.get(series[index])
+            if isinstance(trouble, str):
+                self._unknown.add([trouble], 1 if counts is None else int(counts[index]))
+            elif trouble and not (isinstance(trouble, _Nameless) and self.devices):
+                refused.append((index, trouble))
+        return refused
 
     def identities(self, series: list[Series]) -> Samples:
         """`series` is 0 in those that do not belong to this stream."""

@@ -31,6 +31,7 @@ _DECODERS: dict[str, type[Decoder]] = {
     "telegraf-line": LineProtocol,
     "gnmic": GnmicEvents,
     "prometheus-kafka-adapter": PrometheusKafkaAdapter,
+    "prometheus": PrometheusKafkaAdapter,  # the same labels
     "otlp-json": OtlpJson,
     "otlp-proto": OtlpProtobuf,
 }

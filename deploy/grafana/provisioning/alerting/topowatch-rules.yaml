@@ -474,6 +474,44 @@ groups:
             type: lt
             params:
             - 1.0
+  - uid: topowatch-source-unreachable
+    title: TopowatchSourceUnreachable
+    condition: B
+    for: 5m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: critical
+    annotations:
+      summary: topowatch at {{ .Labels.instance }} gets no whole reply from the Prometheus that it reads
+      link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/'
+      runbook: The status page shows the last error. Check the server, the stores behind it, and whether a certificate or
+        token has expired. The daemon retries and catches up by itself.
+    data:
+    - refId: A
+      datasourceUid: topowatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: topowatch_prometheus_up
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: lt
+            params:
+            - 1.0
   - uid: topowatch-no-data
     title: TopowatchNoData
     condition: B
@@ -486,8 +524,8 @@ groups:
       summary: '{{ .Labels.stream }}: no usable data is arriving'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}'
-      runbook: The stream is blind. Check that the collector runs and writes to the stream's topic. If it does, `topowatch
-        check CONFIG --sample 100` shows how its records map to nodes.
+      runbook: The stream is blind. Check that the collector runs and writes to the stream's topic, or is scraped. If so,
+        `topowatch check CONFIG --sample 100` shows how its records map to nodes.
     data:
     - refId: A
       datasourceUid: topowatch-prometheus
@@ -640,11 +678,12 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ .Labels.stream }}: over a fifth of the nodes send no value'
+      summary: '{{ .Labels.stream }}: over a fifth of its values are missing'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}'
       runbook: Incidents on those nodes go unseen. `topowatch check CONFIG --sample 1000` lists the nodes that get nothing.
-        Mend their collection, or take retired nodes out of the topology and reload.
+        Mend their collection, or take retired nodes out of the topology and reload. If values come less often than ticks,
+        raise the stream's `period`.
     data:
     - refId: A
       datasourceUid: topowatch-prometheus

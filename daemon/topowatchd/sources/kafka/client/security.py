@@ -1,12 +1,12 @@
 """TLS and SASL, as kafka-python's settings. No error quotes a value: any of them may be a secret in the wrong place."""
 
 import importlib
-import ssl
 from typing import Any
 
-from topowatchd.config.kafka import KafkaConfig, Sasl, Tls
+from topowatchd.config.kafka import KafkaConfig, Sasl
 from topowatchd.sources.kafka.client.oauth import TokenProvider
 from topowatchd.sources.source import Refused
+from topowatchd.sources.tls import tls_context
 
 _PACKAGES = {"AWS_MSK_IAM": "botocore", "GSSAPI": "gssapi"}
 
@@ -21,7 +21,7 @@ class Security:
         config = self._config
         settings: dict[str, Any] = {"security_protocol": config.protocol}
         if config.encrypted:
-            settings["ssl_context"] = _tls_context(config.tls if isinstance(config.tls, Tls) else Tls())
+            settings["ssl_context"] = tls_context(config.tls, "kafka")
         return settings | (self._sasl_settings(config.sasl) if config.sasl else {})
 
     def _sasl_settings(self, sasl: Sasl) -> dict[str, Any]:
@@ -59,18 +59,3 @@ def _find_aws_credentials() -> None:
         credentials.get_frozen_credentials()
     except (failures.BotoCoreError, failures.ClientError) as error:
         raise Refused(f"kafka.sasl: AWS_MSK_IAM cannot get credentials: {error}") from None
-
-
-def _tls_context(tls: Tls) -> ssl.SSLContext:
-    keys = "`ca`"
-    try:
-        context = ssl.create_default_context(cafile=tls.ca)
-        if tls.certificate is not None:
-            keys = "`certificate` and `key`"
-            # An empty password keeps OpenSSL from prompting on the terminal.
-            password = tls.key_password.reveal("kafka.tls.key_password") if tls.key_password else ""
-            context.load_cert_chain(tls.certificate, tls.key, password)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or "not a path"
-        raise Refused(f"kafka.tls: cannot use {keys}; give PEM files and the right password ({cause})") from None
-    return context

@@ -1,0 +1,1 @@
+"""Works out a stream's settings from its data, for `init`."""
