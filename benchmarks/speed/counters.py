@@ -2,12 +2,12 @@
 
 import json
 import multiprocessing
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -35,11 +35,15 @@ def simulator(ports, faults=()):
 def timed(*command):
     """The second of two runs, in seconds, and its peak of memory in megabytes."""
     for _ in range(2):
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        began, peak = time.perf_counter(), 0.0
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            # The system's own account of a child starts from its parent's size.
+            while process.poll() is None:
+                with suppress(OSError, StopIteration):
+                    peak = resident_megabytes("VmHWM", process.pid)
+                time.sleep(0.02)
         assert process.returncode == 0, command
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    return time.perf_counter() - began, peak
 
 
 def long_csv():

@@ -56,8 +56,8 @@ def peers():
         row(f"{size:,}", f"{loda:,.0f}", f"{river:,.0f}", *(f"{us:,.0f} ({min(loda, river) / us:.1f}x)" for us in ours))
 
 
-def resident_megabytes(field):
-    lines = Path("/proc/self/status").read_text().splitlines()
+def resident_megabytes(field, process="self"):
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 

@@ -25,7 +25,8 @@ def summarise_drill(scores: Sequence[Score], period: float) -> Iterator[str]:
                 f", usually in tick {usual} ({format_duration(usual * period)}), at worst in tick {max(score.delays)}"
             )
         yield line + (f"; {score.misnamed} more raised another alarm." if score.misnamed else ".")
-        if missed := [exercise.joint.join(place) for place, _ in Counter(score.missed).most_common()]:
-            yield f"  Missed at {listed(missed, most=_PLACES_NAMED)}."
+        for what, places in (("Missed at", score.missed), ("Missed for lack of data or traffic at", score.unseen)):
+            if names := [exercise.joint.join(place) for place, _ in Counter(places).most_common()]:
+                yield f"  {what} {listed(names, most=_PLACES_NAMED)}."
         if (untried := len(exercise.places) - score.tried) > 0:
             yield f"  {untried:,} more places were not tried."

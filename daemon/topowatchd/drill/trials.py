@@ -28,12 +28,14 @@ class Score:
     delays: list[int] = field(default_factory=list)
     """In ticks, of which the fault's first counts as one."""
     missed: list[Place] = field(default_factory=list)
+    unseen: list[Place] = field(default_factory=list)
+    """Missed too, because the fault changed no value that the stream gets."""
     misnamed: int = 0
     """Of those missed, how many raised some other alarm."""
 
     @property
     def tried(self) -> int:
-        return len(self.delays) + len(self.missed)
+        return len(self.delays) + len(self.missed) + len(self.unseen)
 
 
 def drill(config: StreamConfig, slots: Slots, spool: Spool, on_progress: Callable[[float], None]) -> list[Score]:
@@ -65,10 +67,15 @@ def drill(config: StreamConfig, slots: Slots, spool: Spool, on_progress: Callabl
 
 
 def _try(stream: Stream, spool: Spool, row: int, place: Place, score: Score) -> None:
+    ticks, values = spool.read(row, row + score.exercise.ticks, stream.slots)
+    undisturbed, ports = values.copy(), slice(stream.slots.nodes, None)
+    is_right = score.exercise.disturb(place, spool.read(row - _BEFORE, row, stream.slots)[1], values)
+    given = slice(None) if np.isnan(undisturbed[:, ports]).all() else ports
+    if np.allclose(values[:, given], undisturbed[:, given], rtol=1e-9, atol=0, equal_nan=True):
+        score.unseen.append(place)
+        return
     copy, period = Stream(stream.name, stream.config, stream.slots), stream.config.period
     copy.restore_state(stream.export_state())
-    ticks, values = spool.read(row, row + score.exercise.ticks, stream.slots)
-    is_right = score.exercise.disturb(place, spool.read(row - _BEFORE, row, stream.slots)[1], values)
     fired = [alarm for alarm in copy.feed_ticks(ticks * period, values).alarms if alarm.state == "firing"]
     if right := next(filter(is_right, fired), None):
         score.delays.append(int(np.searchsorted(ticks, parse_time(right.time) / period - 0.5)) + 1)

@@ -17,7 +17,7 @@ from topowatchd.formats.snapshots import SnapshotDecoder
 from topowatchd.formats.vocabulary import plain_path
 from topowatchd.formats.window import Window
 from topowatchd.stream.abilities import abilities
-from topowatchd.text.names import UnknownNames, list_names
+from topowatchd.text.names import UnknownNames, list_names, near_match
 from topowatchd.text.times import format_duration, format_time
 from topowatchd.ticks.routing import Router
 from topowatchd.ticks.series import POLLED_TOO_FAST, SeriesTable
@@ -161,13 +161,21 @@ class _Sample:
         ports = [slots.ports[slot - slots.nodes] for slot in self._heard if slot >= slots.nodes]
         heard, cabled = {it[1:] for it in ports}, slots.ports[: slots.cabled]
         if not ports:
-            silent = [slots.name(slot) for slot in np.flatnonzero(np.isnan(slots.to_nodes(given))).tolist()]
-            yield f"{slots.nodes - len(silent):,} of {slots.nodes:,} nodes got a value"
-            yield from [f"got nothing: {list_names(silent, limit=_NAMES)}"] if silent else []
+            empty = [slots.name(slot) for slot in np.flatnonzero(np.isnan(slots.to_nodes(given))).tolist()]
+            yield f"{slots.nodes - len(empty):,} of {slots.nodes:,} nodes got a value"
+            yield from [f"got nothing: {list_names(empty, limit=_NAMES)}"] if empty else []
             return
-        silent = [it.port for it in cabled if it[1:] not in heard]
+        silent, routers = [it for it in cabled if it[1:] not in heard], {router for router, _ in heard}
         yield f"{len(cabled) - len(silent):,} of {len(cabled):,} cabled ports got a value"
-        yield from [f"cabled ports that got nothing: {list_names(silent, limit=_NAMES)}"] if silent else []
-        if others := [":".join(port) for port in slots.other_ports]:
-            yield f"ports that are not in the cabling count toward their router's balance: {list_names(others, silent)}"
+        if absent := sorted({it.router for it in silent} - routers):
+            yield f"routers that got nothing: {list_names(absent, limit=_NAMES)}"
+        if lacking := [it.port for it in silent if it.router in routers]:
+            yield f"cabled ports that got nothing: {list_names(lacking, limit=_NAMES)}"
+        if others := slots.other_ports:
+            # One of them may be a silent port of the same router, in a spelling that was not matched.
+            names = [
+                near_match(":".join(port), (it.port for it in silent if it.router == port[0]))
+                for port in others[:_EXAMPLES]
+            ]
+            yield f"{len(others):,} uncabled ports count toward their router's balance, such as {', '.join(names)}"
         yield from abilities({it.role for it in ports}, slots.topology)

@@ -125,7 +125,7 @@ def _span(frame: Frame, seed: Seed, levels: Levels) -> int:
     ticks = min(seed.window + LONG, RECENT - _BEFORE)
     offsets = seed.sign * (frame.recent(seed.nodes, ticks)[::-1] - levels.edge(seed.sign, seed.nodes))
     shares = np.nan_to_num(
-        mean_of((offsets / np.fmax(np.abs(median_of(offsets[: seed.window])), 1e-300)).T.clip(-2, 2))
+        mean_of((offsets / np.fmax(np.abs(median_of(offsets[: seed.window])), 1e-200)).T.clip(-2, 2))
     )
     return int(np.argmax((shares - 0.5).cumsum()[1:])) + 2
 

@@ -37,7 +37,7 @@ def test_on_links_it_says_what_is_diagnosed_and_names_the_blind_spots(tmp_path):
     rows = [line.split(",") for line in (tmp_path / "signal.csv").read_text().splitlines()]
     (tmp_path / "signal.csv").write_text("".join(",".join([*it[:3], it[4]]) + "\n" for it in rows if it[1] not in "cd"))
     said = drill(tmp_path, "--signal-on", "links").stdout
-    assert re.search(r"Cut link: 1[67] of 20 .*\n  Missed at (c–d|d–c)\.", said), said
+    assert re.search(r"Cut link: 1[67] of 20 .*\n  Missed for lack of data or traffic at (c–d|d–c)\.", said), said
     assert "5% lost on a link: not tried; it needs both in and out." in said
 
 
@@ -54,7 +54,7 @@ def test_on_nodes_a_step_is_missed_only_where_there_is_no_data(tmp_path):
         comments="",
     )
     said = drill(tmp_path).stdout
-    assert re.search(r"doubles a node: 18 of 20 .* tick 2 .*\n  Missed at n9\.", said), said
+    assert re.search(r"doubles a node: 18 of 20 .* tick 2 .*\n  Missed for lack of data or traffic at n9\.", said), said
     assert int(re.search(r"flow on five nodes: (\d+) of 40", said)[1]) >= 28
 
 

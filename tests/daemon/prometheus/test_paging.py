@@ -88,6 +88,7 @@ def test_a_cut_pages_once_though_the_daemon_and_then_prometheus_are_killed(tmp_p
             store.start()
             back = time.time()
             wait_for(lambda: is_past(daemon, back + 7), "the daemon to catch up", 120)
+            assert "/api/v1/" not in daemon.log
             [alarm] = json.loads(daemon.get("/api/alarms"))
 
     assert (alarm["kind"], alarm["state"], set(alarm["at"])) == ("down", "firing", set(CABLES[-1][::2]))

@@ -32,7 +32,10 @@ def test_it_shows_interfaces_that_are_spelled_otherwise(tmp_path):
     values = [sample("a", 0, 5, port="Eht1"), sample("b", 0, 5, port="Ethernet2")]
     text = describe(values, read_topology(tmp_path / "lldp.csv", "links"), **settings(on_links=True))
     assert "'a:Eht1' (did you mean 'a:Eth1'?)" in text
-    assert "1 of 4 cabled ports got a value\ncabled ports that got nothing: 'a:Eth1'" in text
+    assert (
+        "1 of 4 cabled ports got a value\nrouters that got nothing: 'c'\ncabled ports that got nothing: 'a:Eth1'"
+        in text
+    )
     assert "silent loss (needs `in`)" in text
 
 

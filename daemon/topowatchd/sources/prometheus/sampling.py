@@ -21,7 +21,9 @@ def last_seen(client: Client, matching: str) -> float | None:
         if client.results("query", query=f"count({matching})", time=f"{now - age:.3f}"):
             return now - age
         age += max(_STALE, age / 4)
-    return None
+    # A short history can lie between those moments. The whole stretch costs little, since it is nearly empty.
+    times = evaluated(client, f"count({matching})", now - LOOK_BACK, now, _STALE).times
+    return float(times[-1]) if len(times) else None
 
 
 def latest_samples(client: Client, matching: str, selection: Selection, until: float, span: float) -> Window:
