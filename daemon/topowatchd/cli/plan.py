@@ -94,7 +94,7 @@ def plan(
     click.echo(f"Budget: one false alarm in {budget}. Baseline: {stream.baseline}.")
     for line in (*topology.notes, *describe(graph, stream.detectors)):
         click.echo(f"  {printable(line)}")
-    click.echo(f"\n{'With the roles under `metric`' if stream.metric else 'With all that it can take'}, the stream")
+    click.echo("\nWith all five roles, the stream" if topology.circuits and not stream.metric else "\nThe stream")
     for line in abilities(_roles(stream), topology):
         click.echo(f"  {line}")
     if topology.circuits and not stream.metric:
