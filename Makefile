@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/topowatch demo
 
+# Many tests wait on servers, so three workers suit two cores.
 test: .venv/.installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 broker: .venv/.installed
 	@PYTHONPATH=tests $(BIN)/python -m support.broker
