@@ -15,9 +15,9 @@ from rich.text import Text
 from topowatch.options import BASELINES
 from topowatch.subgraph.hypothesis import ShiftName
 from topowatch.subgraph.limits import MOST_TAPS
-from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import table_options
+from topowatchd.compiling import announcing_compilation
 from topowatchd.errors import InputError
 from topowatchd.sources.recording import TableOptions, open_recording
 from topowatchd.text.names import list_names

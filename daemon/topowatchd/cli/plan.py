@@ -18,9 +18,9 @@ from rich.table import Column, Table
 from topowatch.graph.cabling import ROLES, Cabling
 from topowatch.options import describe
 from topowatch.search.options import LONGEST_PATH
-from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import columns_option
+from topowatchd.compiling import announcing_compilation
 from topowatchd.config import load_config
 from topowatchd.config.stream import Duration, Span, StreamConfig, choose_stream
 from topowatchd.errors import InputError

@@ -9,9 +9,9 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import printable
 from topowatchd.cli.table_options import table_options
+from topowatchd.compiling import announcing_compilation
 from topowatchd.config import load_config
 from topowatchd.config.stream import choose_stream
 from topowatchd.errors import InputError

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from rich.console import Console
 from rich.progress import Progress
 
-from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import alarm_table, printable, summarise
 from topowatchd.cli.table_options import columns_option, table_options
+from topowatchd.compiling import announcing_compilation
 from topowatchd.config import Config, load_config
 from topowatchd.config.stream import Duration, Span, StreamConfig, choose_stream
 from topowatchd.drill.spool import Spool

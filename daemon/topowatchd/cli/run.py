@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from topowatchd.cli.compiling import announcing_compilation
+from topowatchd.compiling import announcing_compilation
 from topowatchd.config import load_config
 from topowatchd.service import Service
 from topowatchd.sources.kafka import KafkaTransport

@@ -12,8 +12,8 @@ from rich.table import Column, Table
 
 from topowatch.options import SubgraphScan, Suspect, resolve_detectors
 from topowatch.subgraph.limits import DENSE_UP_TO, MOST_CHOSEN, SUBGRAPH_BLOCK
-from topowatchd.cli.compiling import announcing_compilation
 from topowatchd.cli.replay_summary import printable
+from topowatchd.compiling import announcing_compilation
 from topowatchd.config import load_config
 from topowatchd.config.stream import StreamConfig, choose_stream
 from topowatchd.errors import InputError

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
 from topowatchd.checkpoint.streams import choose_store
+from topowatchd.compiling import reporting_compiler_passes
 from topowatchd.config import Config
 from topowatchd.errors import InputError
-from topowatchd.service.compiling import reporting_compiler_passes
 from topowatchd.service.keeper import Keeper
 from topowatchd.service.link import Link
 from topowatchd.service.notify import Notifier

@@ -8,6 +8,7 @@ Both choices slide, so clean data loses next to no power. Every update is bounde
 import numpy as np
 
 from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.extremes import larger, smaller
 from topowatch.numerics.kernels import inline, kernel, scratch
 
 # Rows of the state. Sizes are mean absolute values, whose squares would overflow float32.
@@ -80,26 +81,16 @@ def _clip(value: np.float32, limit: np.float32) -> np.float32:
 
 
 @inline
-def _least(a: np.float32, b: np.float32) -> np.float32:
-    return a if a < b else b
-
-
-@inline
-def _most(a: np.float32, b: np.float32) -> np.float32:
-    return a if a > b else b
-
-
-@inline
 def _memory(step_size: np.float32, wander: np.float32) -> np.float32:
     """From 0 to 1 as the lag-one autocorrelation, read off the size of steps, goes from 0.12 to 0.62."""
-    ratio = _least(step_size / (wander + TINY), NO_MEMORY)
-    return _least(_most(NO_MEMORY - ratio * ratio, ZERO), ONE)
+    ratio = smaller(step_size / (wander + TINY), NO_MEMORY)
+    return smaller(larger(NO_MEMORY - ratio * ratio, ZERO), ONE)
 
 
 @inline
 def _track(size: np.float32, value: np.float32, limit: np.float32, rate: np.float32) -> np.float32:
     """A running mean, of values cut off at `limit` unless that is 0."""
-    return size + rate * ((_least(value, limit) if limit > ZERO else value) - size)
+    return size + rate * ((smaller(value, limit) if limit > ZERO else value) - size)
 
 
 @kernel
@@ -114,23 +105,23 @@ def _advance(tile: Floats, locals_out: Floats, steady_out: Floats) -> tuple[int,
         wander_fast, free = tile[WANDER_FAST * LANES + lane], ONE - tile[HELD * LANES + lane]
 
         # A flat stretch or a straight line is in no correlation, and would drive the scale to zero.
-        usable = abs(change - step) > _least(STRAIGHT_OF_CHANGE * abs(change), STRAIGHT_OF_SCALE * slow)
+        usable = abs(change - step) > smaller(STRAIGHT_OF_CHANGE * abs(change), STRAIGHT_OF_SCALE * slow)
         tile[STEP * LANES + lane] = change if change == change else step
         change, offset = (change, offset) if usable else (ZERO, ZERO)
         rate = ONE / (count + ONE) if usable else ZERO
 
         # After a shift in level every node is forecast by its last value, until the level has caught up.
-        memory = _memory(step_size, _most(wander, SHIFTED * wander_fast))
+        memory = _memory(step_size, larger(wander, SHIFTED * wander_fast))
         shifted = memory - _memory(step_size, wander)
         error = offset + memory * (change - drift - offset) - tile[CYCLE * LANES + lane]
         size = abs(error)
 
-        heavy = _most(_least((tails - LIGHT_TAILS) * TO_HEAVY, ONE), HEAVY_BY_MEMORY * memory)
+        heavy = larger(smaller((tails - LIGHT_TAILS) * TO_HEAVY, ONE), HEAVY_BY_MEMORY * memory)
         steady = error / (SIGMA * slow * (ONE + DIFFERENCED * shifted * shifted) + TINY)
         local = error / (SIGMA * (slow + LOCAL_SHARE * heavy * (fast - slow)) + TINY)
         settled = usable & (count >= SETTLE)
-        plausible = settled & (size < OUT_OF_SCALE * _most(fast, slow))
-        tighter = _least(_most(tails - VERY_HEAVY, ZERO), HEAVY_CLIP - LEAST_CLIP)
+        plausible = settled & (size < OUT_OF_SCALE * larger(fast, slow))
+        tighter = smaller(larger(tails - VERY_HEAVY, ZERO), HEAVY_CLIP - LEAST_CLIP)
         limit = LIGHT_CLIP - (LIGHT_CLIP - HEAVY_CLIP) * heavy - tighter
         locals_out[lane] = _clip(local, limit) if plausible else MISSING
         steady_out[lane] = _clip(steady, STEADY_CLIP) if plausible else MISSING
@@ -138,31 +129,31 @@ def _advance(tile: Floats, locals_out: Floats, steady_out: Floats) -> tuple[int,
         far_nodes = np.int32(far_nodes + np.int32(settled & (abs(steady) > FAR)))
 
         quick, long_rate = ONE if usable else ZERO, rate * free
-        wide = _most(wander, wander_fast)
+        wide = larger(wander, wander_fast)
         tile[CYCLE * LANES + lane] = error if settled & (free > ZERO) else MISSING
-        tile[OFFSET * LANES + lane] = _clip(offset, MOST_SIZE * wide) * _most(rate, quick / LEVEL_TICKS)
+        tile[OFFSET * LANES + lane] = _clip(offset, MOST_SIZE * wide) * larger(rate, quick / LEVEL_TICKS)
         tile[DRIFT * LANES + lane] = drift + quick / DRIFT_TICKS * _clip(change - drift, MOST_DRIFT * fast)
         tile[WANDER_FAST * LANES + lane] = _track(
-            wander_fast, abs(offset), MOST_SIZE * wide, _most(rate, quick / FAST_WANDER_TICKS)
+            wander_fast, abs(offset), MOST_SIZE * wide, larger(rate, quick / FAST_WANDER_TICKS)
         )
         tile[WANDER * LANES + lane] = _track(wander, abs(offset), MOST_SIZE * wander, long_rate)
         tile[STEP_SIZE * LANES + lane] = _track(step_size, abs(change), MOST_SIZE * step_size, long_rate)
-        square = _least(steady * steady, MOST_SCORE * MOST_SCORE) if settled else ONE
+        square = smaller(steady * steady, MOST_SCORE * MOST_SCORE) if settled else ONE
         tile[TAILS * LANES + lane] = tails + long_rate * (square - tails)
-        most = MOST_BURST * _most(fast, LEAST_FAST * slow)
-        fast = _track(fast, size, most, _most(rate, quick / FAST_TICKS))
+        most = MOST_BURST * larger(fast, LEAST_FAST * slow)
+        fast = _track(fast, size, most, larger(rate, quick / FAST_TICKS))
         slow = _track(slow, size, MOST_SIZE * slow if count >= SETTLE else ZERO, long_rate)
         tile[FAST * LANES + lane], tile[SLOW * LANES + lane] = fast, slow
 
         unmoored = (fast > UNMOORED * slow) | (slow > UNMOORED * fast)
-        tile[COUNT * LANES + lane] = _least(count + quick * free, SETTLE if unmoored & (free > ZERO) else MEMORY)
+        tile[COUNT * LANES + lane] = smaller(count + quick * free, SETTLE if unmoored & (free > ZERO) else MEMORY)
     return int(usable_nodes), int(far_nodes)
 
 
 @inline
 def _gain(fit: np.float32, power: np.float32) -> np.float32:
     """How far to trust a profile: its regression coefficient, less what chance would give."""
-    return _least(_most((fit - CHANCE_FIT * np.sqrt(power)) / (power + PRIOR_POWER), ZERO), ONE)
+    return smaller(larger((fit - CHANCE_FIT * np.sqrt(power)) / (power + PRIOR_POWER), ZERO), ONE)
 
 
 @kernel

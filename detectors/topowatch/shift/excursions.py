@@ -8,6 +8,7 @@ further out than its least extreme value allows.
 import numpy as np
 
 from topowatch.numerics.arrays import Floats
+from topowatch.numerics.extremes import larger, smaller
 from topowatch.numerics.kernels import inline, kernel, scratch
 from topowatch.shift.layout import LONG, SLACK, STRAIGHT
 
@@ -33,17 +34,6 @@ _NEWEST, _SECOND, _THIRD, _FOURTH, _LEAVING, _QUICK, _SLOW, _LEVEL, _SIZE = (row
 
 
 @inline
-def _low(value: np.float32, known: np.float32) -> np.float32:
-    """The smaller; `known` if `value` is NaN."""
-    return value if value < known else known
-
-
-@inline
-def _high(value: np.float32, known: np.float32) -> np.float32:
-    return value if value > known else known
-
-
-@inline
 def _or_zero(value: np.float32) -> np.float32:
     return value if value == value else ZERO
 
@@ -56,14 +46,14 @@ def _beyond(
 
     `fading` is the window's oldest value less its newest. A burst that is dying away is judged by where it is heading.
     """
-    rise = above - ahead * _high(fading - FADING_SLACK * slack, ZERO)
-    fall = below + ahead * _high(-fading - FADING_SLACK * slack, ZERO)
-    return rise if rise > ZERO else _low(fall, ZERO)
+    rise = above - ahead * larger(fading - FADING_SLACK * slack, ZERO)
+    fall = below + ahead * larger(-fading - FADING_SLACK * slack, ZERO)
+    return rise if rise > ZERO else smaller(fall, ZERO)
 
 
 @inline
 def _move(level: np.float32, value: np.float32, low: np.float32, high: np.float32, reach: np.float32) -> np.float32:
-    move = _low(_high(value - level, _low(high - level, ZERO) - reach), _high(low - level, ZERO) + reach)
+    move = smaller(larger(value - level, smaller(high - level, ZERO) - reach), larger(low - level, ZERO) + reach)
     return move if (value == value) & (low <= high) else ZERO
 
 
@@ -84,23 +74,23 @@ def _test_tile(
         old, slow, level, slack = tile[_LEAVING + node], tile[_SLOW + node], tile[_LEVEL + node], slacks[node]
         present = f(a == a) + f(b == b) + f(c == c) + f(d == d)
         mean = (_or_zero(a) + _or_zero(b) + _or_zero(c) + _or_zero(d)) * (f(1 / 4) if present == LONG else f(1 / 3))
-        pair, pair_low, pair_high = f(0.5) * (a + b), _low(a, _low(b, INFINITY)), _high(a, _high(b, -INFINITY))
-        low, high = _low(c, _low(d, pair_low)), _high(c, _high(d, pair_high))
+        pair, pair_low, pair_high = f(0.5) * (a + b), smaller(a, smaller(b, INFINITY)), larger(a, larger(b, -INFINITY))
+        low, high = smaller(c, smaller(d, pair_low)), larger(c, larger(d, pair_high))
 
         tile[_QUICK + node] = quick = learn * QUICK_RATE * _move(ZERO, old, low, high, FOLLOWING * slack)
         tile[_SLOW + node] = slow_move = learn * SLOW_RATE * _move(slow, old, low, high, FOLLOWING * slack)
         slow += slow_move
         doubt, most = doubts[node], learn * DOUBT_WANDERS * wanders[node]
-        doubt = _low(doubt + most / DOUBT_STEPS, most) if (old != old) & (d != d) else DOUBT_FADE * doubt
+        doubt = smaller(doubt + most / DOUBT_STEPS, most) if (old != old) & (d != d) else DOUBT_FADE * doubt
         stuck = (abs(a - b - b + c) + abs(b - c - c + d) < straights[node]) & (a != -level)
         # A doubt that has all but faded is dropped, before it becomes a denormal number and slows the loop.
         doubts[node] = doubt = most if stuck else doubt if doubt > f(1e-3) * most else ZERO
 
         margin, ahead = doubt + least * abs(level), quick + TREND * (quick - slow)
-        bottom, top = _low(ahead, slow) - margin, _high(ahead, slow) + margin
-        above, below = _low(pair, pair_low + SLACKS[0] * slack), _high(pair, pair_high - SLACKS[0] * slack)
+        bottom, top = smaller(ahead, slow) - margin, larger(ahead, slow) + margin
+        above, below = smaller(pair, pair_low + SLACKS[0] * slack), larger(pair, pair_high - SLACKS[0] * slack)
         short = _beyond(above - top, below - bottom, b - a, slack, f(LONG - 1))
-        above, below = _low(mean, low + SLACKS[1] * slack), _high(mean, high - SLACKS[1] * slack)
+        above, below = smaller(mean, low + SLACKS[1] * slack), larger(mean, high - SLACKS[1] * slack)
         long = _beyond(above - top, below - bottom, (d if d == d else c) - (a if a == a else b), slack, f(1))
         tile[_NEWEST + node] = short if pair == pair else MISSING
         tile[_SECOND + node] = long if present == LONG else ONE_MISSING * long if present == LONG - 1 else MISSING

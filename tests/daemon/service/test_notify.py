@@ -11,7 +11,7 @@ import pytest
 from support.daemons import Daemon, write_config
 from support.telemetry import Source
 from support.waiting import wait_for
-from topowatchd.service.compiling import reporting_compiler_passes
+from topowatchd.compiling import reporting_compiler_passes
 from topowatchd.service.notify import Notifier
 
 
