@@ -106,7 +106,7 @@ def _advance(tile: Floats, locals_out: Floats, steady_out: Floats) -> tuple[int,
 
         # A flat stretch or a straight line is in no correlation, and would drive the scale to zero.
         usable = abs(change - step) > smaller(STRAIGHT_OF_CHANGE * abs(change), STRAIGHT_OF_SCALE * slow)
-        tile[STEP * LANES + lane] = change if change == change else step
+        step = change if change == change else step
         change, offset = (change, offset) if usable else (ZERO, ZERO)
         rate = ONE / (count + ONE) if usable else ZERO
 
@@ -143,7 +143,7 @@ def _advance(tile: Floats, locals_out: Floats, steady_out: Floats) -> tuple[int,
         most = MOST_BURST * larger(fast, LEAST_FAST * slow)
         fast = _track(fast, size, most, larger(rate, quick / FAST_TICKS))
         slow = _track(slow, size, MOST_SIZE * slow if count >= SETTLE else ZERO, long_rate)
-        tile[FAST * LANES + lane], tile[SLOW * LANES + lane] = fast, slow
+        tile[FAST * LANES + lane], tile[SLOW * LANES + lane], tile[STEP * LANES + lane] = fast, slow, step
 
         unmoored = (fast > UNMOORED * slow) | (slow > UNMOORED * fast)
         tile[COUNT * LANES + lane] = smaller(count + quick * free, SETTLE if unmoored & (free > ZERO) else MEMORY)
@@ -224,11 +224,11 @@ def forecast(
                 # Values near 1e12 need float64 until they are centred.
                 value, before, mean = row[lane], last[lane], level[lane]
                 seen = value == value
-                level[lane] = mean = value if seen & (mean != mean) else mean
+                mean = value if seen & (mean != mean) else mean
                 tile[CHANGE * LANES + lane] = value - before if seen else np.nan
                 tile[OFFSET * LANES + lane] = value - mean
                 tile[CYCLE * LANES + lane] = ZERO
-                last[lane] = value if seen else before
+                last[lane], level[lane] = value if seen else before, mean
             for cycle in range(cycles):
                 _recall(tile, profiles[seasons[tick, cycle], start:stop], CYCLES[cycle], seasons[tick, 2 + cycle] > 0)
             usable, far = _advance(tile, local[tick, start:stop], steady[tick, start:stop])

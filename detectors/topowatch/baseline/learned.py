@@ -112,7 +112,7 @@ class Learned(Baseline):
             estimates[:HELD, spoiled], self._levels[:, spoiled] = 0, np.nan
 
     def hold(self, nodes: Ints, recent: Recent) -> None:
-        if self._held is not None and np.array_equal(nodes, self._held):
+        if nodes is self._held or (self._held is not None and np.array_equal(nodes, self._held)):
             return
         was_held, self._held = np.flatnonzero(self._estimates[HELD]), nodes
         self._estimates[HELD] = 0

@@ -7,7 +7,8 @@ the null's if their peaks are where it puts them, and the power law's the furthe
 
 import numpy as np
 
-from topowatch.numerics.arrays import Floats
+from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.gaps import mean_of
 
 _LARGEST_FEW = 5
 _DISTINCT_TESTS = 6
@@ -33,48 +34,42 @@ alarm on all that could raise it."""
 def size_thresholds(history: Floats, floors: Floats, growths: Floats, bin_ticks: int, rate: float) -> Floats:
     """`growths` is the evidence that each test gains when the size grows by a factor of e."""
     known = np.flatnonzero((history == history).any(axis=0))
-    peaks = [-np.sort(-series[series == series]) for series in history.T[known]]
-    budgets = [len(own) * bin_ticks * rate for own in peaks]
+    peaks = -np.sort(-history[:, known].astype(float), axis=0)  # largest first, and NaN last
+    counts = (peaks == peaks).sum(axis=0)
+    budgets = counts * bin_ticks * rate
 
-    excesses = [
-        _carried(own - floor, 1.0, budget / len(floors))
-        for own, floor, budget in zip(peaks, floors[known], budgets, strict=True)
-    ]
+    excesses = _carried(peaks, counts, np.ones(len(known)), budgets / len(floors)) - floors[known]
     wildness = np.clip((np.quantile(excesses, 0.8) - _CHANCE) / (_WILD - _CHANCE), 0, 1)
-    slopes = 1 + wildness * (growths[known] * _inverse_index(peaks, growths[known]) - 1)
+    slopes = 1 + wildness * (growths[known] * _inverse_index(peaks, counts, growths[known]) - 1)
 
     thresholds = floors.copy()
-    for test, own, slope, budget in zip(known, peaks, slopes, budgets, strict=True):
-        thresholds[test] = _carried(own, slope, _allowed(budget) / min(_DISTINCT_TESTS, len(floors)))
-    thresholds += wildness * growths * np.log1p((_FIRST_CYCLE / max(map(len, peaks)) / bin_ticks) ** 2)
-    highest = np.array([own[0] for own in peaks])
-    thresholds[known] = np.minimum(thresholds[known], highest + growths[known] * np.log(_MOST_BEYOND))
+    thresholds[known] = _carried(peaks, counts, slopes, _allowed(budgets) / min(_DISTINCT_TESTS, len(floors)))
+    thresholds += wildness * growths * np.log1p((_FIRST_CYCLE / counts.max() / bin_ticks) ** 2)
+    thresholds[known] = np.minimum(thresholds[known], peaks[0] + growths[known] * np.log(_MOST_BEYOND))
     usual_rise = np.median(((thresholds - floors) / growths)[known])
     return np.maximum(thresholds, floors + _ALIKE * usual_rise * growths)
 
 
-def _allowed(budgeted: float) -> float:
+def _allowed(budgeted: Floats) -> Floats:
     """Alarms allowed in a stretch as long as the history. Carrying a short one all the way to the budget would blind.
 
     The history doubles until it is a budget long, and over all its doublings these add up to under half an alarm.
     """
-    return max(budgeted, _SHORT * float(np.cbrt(budgeted / _SHORT)))
+    allowed: Floats = np.maximum(budgeted, _SHORT * np.cbrt(budgeted / _SHORT))
+    return allowed
 
 
-def _carried(peaks: Floats, slope: float, allowed: float) -> float:
+def _carried(peaks: Floats, counts: Ints, slopes: Floats, allowed: Floats) -> Floats:
     """The level that `allowed` peaks are expected to pass. The largest is left out, as it may be an incident."""
-    peaks = peaks[: max(_LARGEST_FEW, round(2 * allowed))]
-    levels = peaks + slope * np.log(np.arange(1, len(peaks) + 1) / allowed)
-    return float(levels[len(peaks) > 2 :].mean())
+    used = np.minimum(counts, np.maximum(_LARGEST_FEW, np.round(2 * allowed))).astype(int)
+    ranks = np.arange(1, used.max() + 1)[:, None]
+    levels = peaks[: used.max()] + slopes * np.log(ranks / allowed)
+    return mean_of(np.where((ranks <= used) & (ranks > (used > 2)), levels, np.nan))
 
 
-def _inverse_index(peaks: list[Floats], growths: Floats) -> float:
+def _inverse_index(peaks: Floats, counts: Ints, growths: Floats) -> float:
     """Hill's estimate, from all tests together."""
-    count = min(max(map(len, peaks)) // 7, _MOST_PEAKS)
-    spacings = [
-        (own[:count] - own[count]).mean() / growth
-        for own, growth in zip(peaks, growths, strict=True)
-        if len(own) > 2 * count > 0
-    ]
-    estimate = (count * np.median(spacings or [0]) + _PRIOR_PEAKS / _PRIOR_INDEX) / (count + _PRIOR_PEAKS)
-    return float(min(estimate, 1 / _LEAST_INDEX))
+    count = min(int(counts.max()) // 7, _MOST_PEAKS)
+    spacings = (mean_of(peaks[:count] - peaks[count]) / growths)[counts > 2 * count]
+    evidence = count * float(np.median(spacings)) if count else 0.0
+    return min((evidence + _PRIOR_PEAKS / _PRIOR_INDEX) / (count + _PRIOR_PEAKS), 1 / _LEAST_INDEX)

@@ -30,6 +30,12 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector:
     return builder.bitcast(builder.gep(data, [index]), vector.machine.as_pointer())
 
 
+def _spread(builder: Any, value: Any, vector: _Vector) -> Any:
+    """One float32 in every lane."""
+    first = builder.insert_element(vector.machine(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.width)(None))
+
+
 def _is_flat(array: Any) -> bool:
     return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
 
@@ -62,6 +68,21 @@ def _total(_: Any, vector: Any) -> Any:
     return types.float32(vector), generate
 
 
+def _bits_above(_: Any, vector: Any, limit: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        above = builder.fcmp_ordered(">", arguments[0], _spread(builder, arguments[1], vector))
+        return builder.zext(builder.bitcast(above, ir.IntType(vector.width)), ir.IntType(64))
+
+    return types.int64(vector, types.float32), generate
+
+
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
+
+
 def _prefetch(_: Any, array: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, whole = _address(context, builder, signature, arguments, _Vector(1)), ir.IntType(32)
@@ -77,10 +98,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
     def typed(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             a, b = arguments
-            if left == types.float32:
-                first_lane = ir.VectorType(ir.IntType(32), right.width)(None)
-                a = builder.insert_element(right.machine(ir.Undefined), a, ir.IntType(32)(0))
-                a = builder.shuffle_vector(a, a, first_lane)
+            a = _spread(builder, a, right) if left == types.float32 else a
             return getattr(builder, instruction)(a, b, flags=_FLAGS)
 
         return right(left, right), generate
@@ -106,3 +124,7 @@ prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 """`prefetch(array, start)`: ask for a cache line that will be needed soon."""
 total: Callable[[Any], Any] = intrinsic(_total)
 """The sum of a vector's values."""
+bits_above: Callable[[Any, Any], int] = intrinsic(_bits_above)
+"""`bits_above(vector, limit)`: a bit for each of up to 64 values that is above the limit."""
+lowest_bit: Callable[[int], int] = intrinsic(_lowest_bit)
+"""The place of the lowest bit that is set."""

@@ -4,10 +4,9 @@ import numpy as np
 
 from topowatch.numerics.arrays import Floats, Ints
 from topowatch.numerics.kernels import inline, kernel
+from topowatch.numerics.sieve import places_above
 
 u = np.uint32  # An unsigned index spares numba its check for a negative one.
-
-_CHUNK = 64
 
 
 @inline
@@ -37,19 +36,12 @@ def displace(keys: Floats, items: Ints, offered: int, key: float, item: int) -> 
 def strongest(scores: Floats, sign: float, least: float, keys: Floats, places: Ints) -> int:
     """Keep the highest of `sign * scores` above `least`, with their places. Returns how many were offered."""
     offered, factor, limit = len(keys[:0]), np.float32(sign), np.float32(least)
-    for start in range(0, len(scores), _CHUNK):
-        # Few scores pass, and counting those of a whole chunk vectorises.
-        above = np.int32(1)
-        if start + _CHUNK <= len(scores):
-            above = np.int32(0)
-            for lane in range(_CHUNK):
-                above = np.int32(above + np.int32(factor * scores[np.uint64(start + lane)] > limit))
-        for place in range(start, min(start + _CHUNK, len(scores)) if above else start):
-            score = factor * scores[np.uint64(place)]
-            if score > limit:
-                if offered < len(keys):
-                    keys[offered], places[offered] = score, place
-                else:
-                    limit = np.float32(displace(keys, places, offered, np.float64(score), place))
-                offered += 1
+    for place in places_above(scores, sign, least):
+        score = factor * scores[place]
+        if score > limit:
+            if offered < len(keys):
+                keys[offered], places[offered] = score, place
+            else:
+                limit = np.float32(displace(keys, places, offered, np.float64(score), int(place)))
+            offered += 1
     return offered

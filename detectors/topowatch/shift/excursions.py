@@ -10,7 +10,7 @@ import numpy as np
 from topowatch.numerics.arrays import Floats
 from topowatch.numerics.extremes import larger, smaller
 from topowatch.numerics.kernels import inline, kernel, scratch
-from topowatch.shift.layout import LONG, SLACK, STRAIGHT
+from topowatch.shift.layout import COARSE, LONG, SLACK, STRAIGHT
 
 f = np.float32
 ZERO, MISSING, INFINITY = f(0), f(np.nan), f(np.inf)
@@ -151,14 +151,13 @@ def excursions(
 
 
 @kernel
-def mean_step(values: Floats, stop: int, ticks: int, least: int, out: Floats) -> None:
-    """Each node's mean over the last `ticks` rows of a ring, if it has `least` values there."""
-    counts = np.zeros(len(out))
-    out[:] = 0
-    for tick in range(stop - ticks, stop):
-        row = values[tick % len(values)]
-        for node in range(len(out)):
-            out[node] += row[node] if row[node] == row[node] else 0.0
-            counts[node] += row[node] == row[node]
+def mean_step(values: Floats, stop: int, least: int, out: Floats) -> None:
+    """Each node's mean over the `COARSE` rows of a ring that end a step, if it has `least` values there."""
+    start = (stop - COARSE) % len(values)
+    rows = values[start : start + COARSE]
     for node in range(len(out)):
-        out[node] = out[node] / counts[node] if counts[node] >= least else np.nan
+        total, count = 0.0, 0.0
+        for tick in range(COARSE):
+            value = rows[tick, node]
+            total, count = total + (value if value == value else 0.0), count + (value == value)
+        out[node] = total / count if count >= least else np.nan

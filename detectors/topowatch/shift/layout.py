@@ -3,6 +3,8 @@
 WINDOWS = (2, 4)
 """In steps."""
 LONG = WINDOWS[1]
+COARSE = 4
+"""The ticks in a step of the slower time scale."""
 LESSON = 8
 """Steps that are learned at once."""
 KNEE = 4.0

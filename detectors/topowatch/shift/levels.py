@@ -56,7 +56,7 @@ class Levels:
         stop, ring = frame.tick // self.ticks, self._ring(frame)
         if self.ticks > 1:
             fewest = 1 if self._learned else self.ticks
-            mean_step(frame.values, frame.tick, self.ticks, fewest, ring[(stop - 1) % _DEPTH])
+            mean_step(frame.values, frame.tick, fewest, ring[(stop - 1) % _DEPTH])
         wander, least = frame.baseline.wander, self._least_change
         excursions(ring, stop, self._levels, self._doubts, self._settings, wander, least, self._learned, self.held)
         score(self.held, self._settings, hidden, self._peaks[2], self.scores)
@@ -66,8 +66,8 @@ class Levels:
         """Call after every `LESSON` steps. `covered` nodes learn the size of their steps, and `hidden` ones nothing."""
         if not self._learned:
             return
-        if (largest := float(self.largest[2:].max())) == largest:
-            self._usual_largest += (min(largest, self.unusual) - self._usual_largest) / _LESSONS_REMEMBERED
+        if (largest := max(self.largest[2:].tolist())) == largest:
+            self._usual_largest[0] += (min(largest, self.unusual) - self._usual_largest[0]) / _LESSONS_REMEMBERED
         learning = self._learning
         if learn_steps(
             self._ring(frame), frame.tick // self.ticks, self._levels, learning, self._settings, hidden, self._sums

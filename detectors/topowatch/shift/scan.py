@@ -21,7 +21,7 @@ from topowatch.search.routes import Routes
 from topowatch.search.tails import normal_tail, tail_at
 from topowatch.search.walks import Walks
 from topowatch.shift.following import follow, is_return
-from topowatch.shift.layout import KNEE, LESSON, LONG, WINDOWS
+from topowatch.shift.layout import COARSE, KNEE, LESSON, LONG, WINDOWS
 from topowatch.shift.levels import Levels
 from topowatch.shift.options import ShiftScan
 from topowatch.shift.regions import Seed, describe, set_in
@@ -32,8 +32,6 @@ from topowatch.traffic.stories import retell
 
 Place = Literal["nodes", "triples", "paths"]
 
-_COARSE = 4
-"""The ticks in a step of the slower time scale."""
 _LEAST_MEMORY = 4096
 """A node's largest excursion is remembered for two budgets, and at least for this many ticks."""
 _PLACES: tuple[tuple[tuple[Place, int], ...], ...] = (
@@ -76,13 +74,12 @@ def _near_evidence(
     evidence: Floats,
 ) -> None:
     """For single nodes and for triples. `tests` has a row for each, with test numbers as `largest` is laid out."""
-    triple = np.empty(3, np.int32)
     for row in range(len(largest)):
         size = largest[row]
         if tests[0, row] >= 0:
             evidence[tests[0, row]] = tail_at(table, step, 1, soften(size)) - prices[0] if size == size else np.nan
         if tests[1, row] >= 0 and size == size:
-            size = best_triple(scores[row // 2], 1.0 - 2 * (row % 2), least, offsets, neighbours, triple)
+            size = best_triple(scores[row // 2], 1.0 - 2 * (row % 2), least, offsets, neighbours)[0]
             evidence[tests[1, row]] = 3 * tail_at(table, step, 1, soften(size)) - prices[1]
 
 
@@ -101,7 +98,7 @@ class LevelScan(Scan):
         self._paths: PathClass = Routes(network, routes, False) if routes else Walks(network, options, graded=True)
         self._path_tail, self._node_tail = normal_tail(self._paths.longest, _HALF_ENDS), normal_tail(2)
         memory = max(2 * budget, _LEAST_MEMORY)
-        self._scales = [Levels(network.size, ticks, learned, options.least_change, memory) for ticks in (1, _COARSE)]
+        self._scales = [Levels(network.size, ticks, learned, options.least_change, memory) for ticks in (1, COARSE)]
         self.fine = self._scales[0]
         self._looks = [
             _Look(levels, window, sign, place)
@@ -197,9 +194,11 @@ class LevelScan(Scan):
             weights = np.bincount(found.hops.ravel())[nodes] / 2
             price = _surprise(_joint(scores[nodes], weights)) - found.evidence
         elif place == "triples":
-            nodes, weights, price = np.empty(3, np.int32), np.ones(3), self._prices[1]
-            if best_triple(scores, 1.0, self._least, network.offsets, network.neighbours, nodes) <= self._least:
+            if (middle := best_triple(scores, 1.0, self._least, network.offsets, network.neighbours)[1]) < 0:
                 return None
+            around = network.around(np.array([middle]))[1:]
+            first, second = around[np.argsort(-scores[around], kind="stable")[:2]]
+            nodes, weights, price = np.array([first, middle, second]), np.ones(3), self._prices[1]
         elif (scores > 0).any():
             nodes, weights, price = np.array([np.nanargmax(scores)]), np.ones(1), self._prices[0]
         else:

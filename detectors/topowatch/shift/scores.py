@@ -3,7 +3,9 @@
 import numpy as np
 
 from topowatch.numerics.arrays import Floats, Ints
+from topowatch.numerics.extremes import larger, smaller
 from topowatch.numerics.kernels import inline, kernel
+from topowatch.numerics.sieve import places_above
 from topowatch.shift.layout import FLOORS, GAINS, KNEE, WINDOWS
 
 f = np.float32
@@ -18,9 +20,9 @@ def score(held: Floats, settings: Floats, hidden: Floats, extremes: Floats, scor
         for node in range(len(sizes)):
             # Every value is read whether or not it is needed, or else the loop would not vectorise.
             size, rise, fall = sizes[node], rises[node], falls[node]
-            rises[node], falls[node] = size if size > rise else rise, -size if -size > fall else fall
-            positive = size if size > f(0) else f(0)
+            positive = larger(size, f(0))
             into[node] = positive * up[node] + (size - positive) * down[node] + hidden[node]
+            rises[node], falls[node] = larger(size, rise), larger(-size, fall)
     sizes, into, up, down = held[1], scores[1], settings[FLOORS], settings[FLOORS + 1]
     for node in range(len(sizes)):
         size, value, least, most = sizes[node], into[node], up[node], -down[node]
@@ -66,20 +68,15 @@ def link_scores(scores: Floats, first: Ints, second: Ints, out: Floats) -> None:
 
 
 @kernel
-def best_triple(scores: Floats, sign: float, least: float, offsets: Ints, neighbours: Ints, triple: Ints) -> float:
-    """The highest score that three nodes in a row all have, if above `least`. Writes them into `triple`."""
-    best = f(least)
-    for node in range(len(scores)):
-        own = f(sign) * scores[np.uint32(node)]
-        if own > best:
-            first, second, first_at, second_at = best, best, -1, -1
-            for slot in range(offsets[node], offsets[node + 1]):
-                other = f(sign) * scores[np.uint32(neighbours[slot])]
-                if other > first:
-                    first, second, first_at, second_at = other, first, slot, first_at
-                elif other > second:
-                    second, second_at = other, slot
-            if second_at >= 0:
-                best = min(own, second)
-                triple[0], triple[1], triple[2] = neighbours[first_at], node, neighbours[second_at]
-    return float(best)
+def best_triple(scores: Floats, sign: float, least: float, offsets: Ints, neighbours: Ints) -> tuple[float, int]:
+    """The highest score that three nodes in a row all have, and the middle one; or a positive `least`, and -1."""
+    best, middle = f(least), -1
+    for node in places_above(scores, sign, least):
+        first, second = f(0), f(0)
+        for slot in range(offsets[node], offsets[node + 1]):
+            other = larger(f(sign) * scores[np.uint32(neighbours[np.uint32(slot)])], f(0))
+            first, second = larger(other, first), larger(smaller(other, first), second)
+        shared = smaller(f(sign) * scores[node], second)
+        if shared > best:
+            best, middle = shared, int(node)
+    return float(best), middle

@@ -7,6 +7,7 @@ from scipy.stats import norm
 
 from support.paths import all_paths
 from topowatch.graph.network import Network
+from topowatch.numerics.sieve import places_above
 from topowatch.search.tails import normal_tail, tail_at
 from topowatch.shift import excursions as kernel
 from topowatch.shift.layout import SETTINGS, SLACK, WINDOWS
@@ -45,11 +46,26 @@ def test_excursions_equal_the_plain_formula():
 def test_the_best_triple_is_the_best_by_enumeration(seed):
     graph, scores = nx.gnm_random_graph(25, 50, seed=seed), np.random.default_rng(seed).normal(2, 3, 25)
     scores[seed] = np.nan
-    network, triple = Network(graph), np.empty(3, np.int32)
-    expected = np.nanmax([scores[list(path)].min() for path in all_paths(graph, 3, 3)])
-    found = best_triple(-scores.astype(np.float32), -1.0, 1.0, network.offsets, network.neighbours, triple)
-    assert found == pytest.approx(expected) == scores[triple].min()
-    assert nx.is_simple_path(graph, triple.tolist())
+    network, triples = Network(graph), list(all_paths(graph, 3, 3))
+    expected = np.nanmax([scores[list(path)].min() for path in triples])
+    found, middle = best_triple(-scores.astype(np.float32), -1.0, 1.0, network.offsets, network.neighbours)
+    assert found == pytest.approx(expected)
+    assert any(path[1] == middle and scores[list(path)].min() == expected for path in triples)
+
+
+@pytest.mark.parametrize("size", [0, 63, 64, 700])
+@pytest.mark.parametrize("limit", [-np.inf, 0, 2, 9])
+def test_the_sieve_finds_what_a_comparison_does(size, limit):
+    values = np.random.default_rng(size).standard_normal(size, np.float32)
+    values[5::11] = np.nan
+    np.testing.assert_array_equal(places_above(values, -1.0, float(limit)), np.flatnonzero(-values > limit))
+
+
+def test_a_coarse_step_is_the_mean_of_the_values_that_it_has():
+    ring, out = np.arange(24.0).reshape(8, 3), np.empty(3)
+    ring[5, 1] = ring[4:7, 2] = np.nan
+    kernel.mean_step(ring, 16, 2, out)
+    np.testing.assert_array_equal(out, [16.5, 18, np.nan])
 
 
 def test_the_largest_scores_are_found_among_missing_ones():
