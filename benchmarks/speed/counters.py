@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+from benchmarks.speed.commands import seconds
 from benchmarks.speed.library import resident_megabytes
 from benchmarks.speed.table import row, table
 
@@ -24,6 +25,7 @@ from topowatchd.simulation.files import write_cables, write_counters
 from topowatchd.stream import Batch, Stream
 from topowatchd.topology import read_topology
 
+PORTS = (500, 5000)
 PORTS_A_ROUTER = 6
 ROLES = ("ifHCInOctets", "ifHCOutOctets", "ifInErrors", "ifOutDiscards", "ifHighSpeed")
 
@@ -73,41 +75,34 @@ def long_csv():
             row(f"{ports:,}", "2,880", f"{peer:.1f}", f"{ours:.1f}", f"{ours / peer:.1f}", f"{drill:.1f}")
 
 
+def _fetch_and_parse(url, days):
+    """In pages of two hours, with the standard library's parser."""
+    began = time.perf_counter()
+    with httpx.Client(trust_env=False, timeout=60, headers={"Accept-Encoding": "identity"}) as client:
+        for until in time.time() - 7200 * np.arange(12 * days):
+            json.loads(client.get(f"{url}/api/v1/query", params={"query": '{job="snmp"}[2h]', "time": until}).content)
+    return time.perf_counter() - began
+
+
 def prometheus():
-    """The peer fetches the same samples in pages of two hours, and parses them with the standard library."""
-    ticks, network = 7 * 1440, simulator(500)
-    start = (time.time() // 60 - ticks) * 60
-    series = if_mib(
-        ((*it[:3], {role: it[3][role] for role in ("in", "out")}) for it in network.polls(ticks)), start, 60
-    )
     table(
-        "500 interfaces in Prometheus, in and out each minute",
-        "Span",
-        "Fetch and parse, s",
-        "replay, s",
-        "Ratio",
-        "Memory, MB",
-        "init, s",
+        "Interfaces in Prometheus, in and out each minute; in seconds",
+        *("Interfaces", "Days", "init", "Fetch and parse", "replay", "Ratio", "Memory, MB", "replay --drill"),
     )
-    with tempfile.TemporaryDirectory() as scratch, prometheus_with(Path(scratch, "store"), series) as store:
-        del series
-        write_cables(cables := Path(scratch, "cables.csv"), network.cables)
-        began, config = time.perf_counter(), f"{scratch}/topowatch.yaml"
-        init = "init", "--prometheus", store.url, "--topology", cables, "--output", config
-        subprocess.run([*TOPOWATCH, *init], check=True, capture_output=True)
-        init_seconds = time.perf_counter() - began
-        for days in (1, 7):
-            began = time.perf_counter()
-            with httpx.Client(trust_env=False, timeout=60, headers={"Accept-Encoding": "identity"}) as client:
-                for until in time.time() - 7200 * np.arange(12 * days):
-                    json.loads(
-                        client.get(
-                            f"{store.url}/api/v1/query", params={"query": '{job="snmp"}[2h]', "time": until}
-                        ).content
-                    )
-            peer = time.perf_counter() - began
-            ours, memory = timed(*TOPOWATCH, "replay", "--config", config, "--since", f"{days}d")
-            row(f"{days} d", f"{peer:.1f}", f"{ours:.1f}", f"{ours / peer:.1f}", f"{memory:.0f}", f"{init_seconds:.1f}")
+    for size, spans in zip(PORTS, [(1, 7), (1,)], strict=True):
+        ticks, network = max(spans) * 1440, simulator(size)
+        polls = ((*it[:3], {role: it[3][role] for role in ("in", "out")}) for it in network.polls(ticks))
+        series = if_mib(polls, (time.time() // 60 - ticks) * 60, 60)
+        with tempfile.TemporaryDirectory() as scratch, prometheus_with(Path(scratch, "store"), series) as store:
+            del series
+            write_cables(cables := Path(scratch, "cables.csv"), network.cables)
+            config = Path(scratch, "topowatch.yaml")
+            init = seconds("init", "--prometheus", store.url, "--topology", cables, "--output", config)
+            for days in spans:
+                peer, replay = _fetch_and_parse(store.url, days), ("replay", "--config", config, "--since", f"{days}d")
+                ours, memory = timed(*TOPOWATCH, *replay)
+                figures = f"{peer:.1f}", f"{ours:.1f}", f"{ours / peer:.1f}", f"{memory:.0f}"
+                row(f"{size:,}", days, init, *figures, seconds(*replay, "--drill"))
 
 
 def _watch_ports(scratch):
@@ -116,11 +111,9 @@ def _watch_ports(scratch):
     labels = [json.dumps({"instance": name.split(":")[0], "ifName": name.split(":")[1]}).encode() for name in names]
     series = [("", role, text) for role in ROLES for text in labels]
     config = stream_config(topic=None, period=60, signal_on="links")
-    stream, seconds, alarms = Stream("net", config, read_topology(Path(scratch, "cables.csv"), "links")), [], []
-    while len(
-        values := np.fromfile(Path(scratch, "counters"), count=len(series), offset=8 * len(series) * len(seconds))
-    ):
-        moment = 1_800_000_000 + 60.0 * len(seconds)
+    stream, costs, alarms = Stream("net", config, read_topology(Path(scratch, "cables.csv"), "links")), [], []
+    while len(values := np.fromfile(Path(scratch, "counters"), count=len(series), offset=8 * len(series) * len(costs))):
+        moment = 1_800_000_000 + 60.0 * len(costs)
         present = values == values
         listed = series if present.all() else [it for it, there in zip(series, present, strict=True) if there]
         window = Window(
@@ -128,15 +121,15 @@ def _watch_ports(scratch):
         )
         began = time.process_time()
         alarms += stream.feed(Batch(("net", 0), [], window)).alarms
-        seconds.append(time.process_time() - began)
+        costs.append(time.process_time() - began)
     [alarm] = alarms
     assert (alarm.kind, alarm.at) == ("down", ("n7",))
-    usual = np.mean(seconds[-80:-16])
+    usual = np.mean(costs[-80:-16])
     return (
         f"{len(names):,}",
         f"{usual:.2f}",
         f"{usual / 60:.1%}",
-        f"{max(seconds[-16:]):.1f}",
+        f"{max(costs[-16:]):.1f}",
         f"{resident_megabytes('VmHWM'):,.0f}",
     )
 

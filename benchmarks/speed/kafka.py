@@ -1,91 +1,21 @@
-"""Kafka to alarm, against a bare consumer and against a second replica.
+"""Kafka to alarm, against a bare consumer and against a second replica."""
 
-The records are written in one transaction, so a daemon that is already warm meets them all at once.
-Each daemon and each bare consumer has one core; the broker has no core of its own.
-"""
-
-import os
-import tempfile
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import click
 import msgspec
 import numpy as np
-from kafka import KafkaConsumer, TopicPartition
+from benchmarks.speed.rig import on_core
 
-from support.broker import Broker
-from support.daemons import Daemon, write_config
-from support.telemetry import COLLECTORS, PERIOD, START, Source, write_topology
+from support.telemetry import COLLECTORS, PERIOD, START, Source
 from support.waiting import wait_for
 from topowatch import Monitor
-from topowatchd.config.kafka import KafkaConfig
-from topowatchd.config.stream import Duration
 from topowatchd.formats.snapshots import encode_snapshot
-from topowatchd.simulation import small_world
-from topowatchd.sources.kafka import KafkaTransport, Message
-from topowatchd.topology import read_topology
+from topowatchd.sources.kafka import Message
 
 WARM_UP = 800
-CORES = sorted(os.sched_getaffinity(0))
-
-
-@contextmanager
-def on_core(number):
-    """Threads and processes that are started meanwhile stay there."""
-    os.sched_setaffinity(0, {CORES[-1 - number % len(CORES)]})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, CORES)
-
-
-class Rig:
-    def __init__(self, broker, directory):
-        self.broker, self.directory = broker, directory
-
-    def topology(self, nodes):
-        return read_topology(write_topology(self.directory / f"{nodes}.csv", small_world(nodes)))
-
-    def daemon(self, sources, core=0, kafka=(), **settings):
-        settings = {"state": {"directory": f"state-{sources[0].topic}"}, **settings}
-        file = write_config(self.directory, sources, self.broker.address, f"{core}.yaml", kafka, **settings)
-        with on_core(core):
-            return Daemon(file)
-
-    def release(self, batches, daemons, ticks, streams=1):
-        """Seconds from the commit of the messages until every stream has closed `ticks` ticks."""
-        config = KafkaConfig(brokers=self.broker.address, session_timeout=Duration(240))
-        with closing(KafkaTransport(config)) as transport, transport.transaction({}) as send:
-            for messages in batches:
-                send(messages)
-        began = time.perf_counter()
-
-        def done():
-            # Scrapes take their time from the daemon's core, so they are rarer where they are larger.
-            time.sleep(0.2 + streams / 200)
-            lasts = [last for daemon in daemons for last in daemon.metric("last_tick_timestamp_seconds").values()]
-            return len(lasts) == streams and min(lasts) >= START + (ticks - 1) * PERIOD
-
-        wait_for(done, "the daemons", 3600)
-        return time.perf_counter() - began
-
-    def bare_rate(self, topic, parse=len):
-        """Records a second, for a consumer that does nothing but `parse` each value."""
-        settings = {"auto_offset_reset": "earliest", "max_partition_fetch_bytes": 4 << 20, "max_poll_records": 10_000}
-        with on_core(0), KafkaConsumer(bootstrap_servers=self.broker.address, **settings) as consumer:
-            partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
-            consumer.assign(partitions)
-            ends, count, began = consumer.end_offsets(partitions), 0, time.perf_counter()
-            # Each partition ends in a transaction marker.
-            while any(consumer.position(partition) < end - 1 for partition, end in ends.items()):
-                for records in consumer.poll(1000).values():
-                    for record in records:
-                        parse(record.value)
-                    count += len(records)
-            return count / (time.perf_counter() - began)
 
 
 def packed(sources, topology, start, stop, encoding="packed"):
@@ -173,11 +103,3 @@ def many_streams(rig, streams=1000, ticks=400):
         seconds = rig.release(packed(sources, topology, WARM_UP, WARM_UP + ticks), [daemon], WARM_UP + ticks, streams)
         megabytes = daemon.resident_megabytes()
     click.echo(f"{streams:,} streams of 100 nodes: {streams * ticks / seconds:,.0f} snapshots/s in {megabytes:,.0f} MB")
-
-
-CASES = {case.__name__: case for case in (packed_floats, named_values, collectors, replicas, many_streams)}
-
-
-def run(case):
-    with tempfile.TemporaryDirectory() as scratch, Broker(scratch, heap="1g") as broker:
-        CASES[case](Rig(broker, Path(scratch)))

@@ -35,7 +35,7 @@ def one_case(graph):
             rows[:, [len(graph) - 1, *graph[len(graph) - 1]]] += rng.standard_normal((CHUNK, 1))
         stream.feed_ticks(1.7e9 + 10.0 * np.arange(chunk * CHUNK, (chunk + 1) * CHUNK), rows)
     assert stream.view().open_alarms
-    header = Header(stream="s", sequence=1, written=0, order=topology.order, positions=())
+    header = Header(stream="s", sequence=1, written=0, order=topology.order, position=())
 
     def save():
         return encode(Checkpoint(header, stream.export_state()))

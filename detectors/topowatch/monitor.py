@@ -50,7 +50,7 @@ class Monitor:
 
     def __init__(
         self,
-        graph: "nx.Graph[Any] | Cabling",
+        graph: "nx.Graph[Any] | Cabling | Network",
         false_alarm_every: float = 10_000,
         *,
         detectors: Sequence[str | DetectorOptions] | None = None,
@@ -67,7 +67,7 @@ class Monitor:
             if value is not None and not 0 < value < np.inf:
                 raise ValueError(f"{option} must be a positive number, not {value!r}")
         cabling = graph if isinstance(graph, Cabling) else None
-        self._network = network = Network(graph.graph if isinstance(graph, Cabling) else graph)
+        self._network = network = graph.network if isinstance(graph, Cabling) else Network.of(graph)
         if detectors is None:
             detectors = LINK_DETECTORS if cabling else DEFAULT_DETECTORS
         chosen, learned = checked_detectors(network, detectors, baseline, bool(cabling)), baseline == "learned"

@@ -91,10 +91,10 @@ def checked_detectors(
 
 
 def validate(
-    graph: "nx.Graph[Any]", detectors: Sequence[str | DetectorOptions], baseline: str, on_links: bool = False
+    graph: "nx.Graph[Any] | Network", detectors: Sequence[str | DetectorOptions], baseline: str, on_links: bool = False
 ) -> None:
     """Raise the ValueError that a monitor with these options would."""
-    checked_detectors(Network(graph), detectors, baseline, on_links)
+    checked_detectors(Network.of(graph), detectors, baseline, on_links)
 
 
 def describe(graph: "nx.Graph[Any]", detectors: Sequence[str | DetectorOptions]) -> list[str]:

@@ -82,7 +82,7 @@ class Daemon:
     """`topowatch run`, with its log beside its config."""
 
     def __init__(self, config_file, *arguments, **popen):
-        self._url = f"http://{yaml.safe_load(config_file.read_text())['listen']}"
+        self.url = f"http://{yaml.safe_load(config_file.read_text())['listen']}"
         self._log = config_file.with_suffix(".log")
         with open(self._log, "ab") as log:
             self.process = subprocess.Popen([*TOPOWATCH, "run", config_file, *arguments], stderr=log, **popen)
@@ -108,7 +108,7 @@ class Daemon:
 
     def _fetch(self, path, timeout):
         try:
-            with build_opener(ProxyHandler({})).open(self._url + path, timeout=timeout) as response:
+            with build_opener(ProxyHandler({})).open(self.url + path, timeout=timeout) as response:
                 return response.read().decode()
         except (OSError, HTTPException):
             return ""

@@ -19,6 +19,11 @@ def from_now(seconds):
     return round((time.time() + seconds) / PERIOD) * PERIOD
 
 
+def telegraf_poll(moment, router, interface, readings):
+    fields, tags = {IF_MIB[role]: value for role, value in readings.items()}, {"source": router, "ifName": interface}
+    return json.dumps({"name": "interface", "tags": tags, "fields": fields, "timestamp": moment}).encode()
+
+
 class TimedSource(Source):
     """Its first tick is at `start`."""
 
@@ -47,9 +52,7 @@ class PortSource(Source):
     def take(self, ticks):
         messages = []
         for tick, router, interface, readings in self._simulator.polls(ticks):
-            fields = {IF_MIB[role]: value for role, value in readings.items()}
-            tags, moment = {"source": router, "ifName": interface}, self.start + tick * PERIOD
-            record = json.dumps({"name": "interface", "tags": tags, "fields": fields, "timestamp": moment})
-            messages.append(Message(self.topic, None, record.encode(), int(self._scatter.integers(self._partitions))))
+            record = telegraf_poll(self.start + tick * PERIOD, router, interface, readings)
+            messages.append(Message(self.topic, None, record, int(self._scatter.integers(self._partitions))))
         self.sent += messages
         return messages

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +15,11 @@ from topowatchd.config.stream import Duration, Fields, Format, StreamConfig
 from topowatchd.discovery.matching import Hints, Seen, Settings, cannot_tell, on_nodes, on_ports
 from topowatchd.errors import InputError
 from topowatchd.formats import vocabulary
+from topowatchd.formats.collectors.flat_json import rows_in
 from topowatchd.formats.collectors.points import Points, decoder_for, read_points
 from topowatchd.formats.collectors.selection import Everything
 from topowatchd.formats.collectors.template import Template
-from topowatchd.formats.records import BadRecord, Records
+from topowatchd.formats.records import UNREADABLE, BadRecord, Records
 from topowatchd.formats.snapshots import SnapshotDecoder
 from topowatchd.formats.window import Window
 from topowatchd.sources.history import newest_records
@@ -24,7 +27,7 @@ from topowatchd.sources.kafka import Transport
 from topowatchd.sources.prometheus.client import Client
 from topowatchd.sources.prometheus.queries import selector
 from topowatchd.sources.prometheus.sampling import LOOK_BACK, last_seen, latest_samples
-from topowatchd.sources.recording.guesses import usual_step
+from topowatchd.sources.recording.guesses import ENOUGH_SAMPLES, are_counters, usual_step
 from topowatchd.text.names import UnknownNames
 from topowatchd.topology import Topology, read_topology
 from topowatchd.topology.slots import Slots
@@ -41,8 +44,6 @@ _FORMATS: tuple[Format, ...] = (
 """In a tie the first counts, and flat JSON fits many records."""
 _RECORDS, _RECORDS_TRIED = (20_000, 200_000, 1_000_000), 200
 _SPANS = (600, 3600, 6 * 3600, 4 * 86_400)
-_ENOUGH = 4
-"""Samples of each series, to tell their interval."""
 _FEW_METRICS = 20
 """A server with no more than this is searched for a signal on nodes without being told its name."""
 
@@ -90,7 +91,7 @@ def look_at_prometheus(client: Client, file: TopologyFile, hints: Hints) -> Foun
     matching = selector(_names_in(settings), settings.get("where", {}))
     for span in _SPANS:
         window = latest_samples(client, matching, Everything(), until, span)
-        if window.counts.max(initial=0) >= _ENOUGH:
+        if window.counts.max(initial=0) >= ENOUGH_SAMPLES:
             break
     return Found("network", _timed(settings, window.points(), hints), window)
 
@@ -106,7 +107,8 @@ def look_at_topic(transport: Transport, topic: str, file: TopologyFile, hints: H
         example = f"one begins {(records[-1].value or b'')[:200]!r}"
         raise InputError(f"the records of {topic} are in none of the formats {', '.join(_FORMATS)}; {example}")
     decoder, records = decoder_for(config, Everything()), newest_records(transport, [topic], _RECORDS[0])
-    seen = [Seen(series[1], decoder.tags(series)) for series in dict.fromkeys(read_points(decoder, records).series)]
+    points = read_points(decoder, records)
+    seen = [Seen(series[1], decoder.tags(series)) for series in dict.fromkeys(points.series)]
     settings = file.place(seen, [it.metric for it in seen], hints)
     if config.fields:
         # Any other text may differ from poll to poll, and would make each sample a series of its own.
@@ -114,11 +116,11 @@ def look_at_topic(transport: Transport, topic: str, file: TopologyFile, hints: H
             tag for key in ("node", "device", "interface") if key in settings for tag in Template(settings[key]).tags
         ]
         decoder = decoder_for(replace(config, fields=replace(config.fields, tags=tuple(tags))), Everything())
-    for count in _RECORDS:
-        records = newest_records(transport, [topic], count) if count > _RECORDS[0] else records
         points = read_points(decoder, records)
-        if len(records) < count or len(points.series) >= _ENOUGH * len(set(points.series)):
+    for had, count in pairwise(_RECORDS):
+        if len(records) < had or len(points.series) >= ENOUGH_SAMPLES * len(set(points.series)):
             break
+        points = read_points(decoder, records := newest_records(transport, [topic], count))
     fields = {key: value for key in ("metric", "value") if (value := getattr(config.fields, key, ""))}
     written = {"topic": topic, "format": config.format} | ({"fields": fields} if fields else {}) | settings
     return Found("network", _timed(written, points, hints), records)
@@ -134,13 +136,8 @@ def _flat_fields(records: Records) -> Fields:
     """Any text may be a tag."""
     rows = []
     for record in records:
-        try:
-            first = msgspec.json.Decoder(dict[str, object] | list[dict[str, object]]).decode_lines(record.value or b"")[
-                0
-            ]
-            rows += first if isinstance(first, list) else [first]
-        except (msgspec.DecodeError, IndexError):
-            continue
+        with suppress(*UNREADABLE):
+            rows += rows_in(record.value or b"")
     texts = Counter(name for row in rows for name, value in row.items() if isinstance(value, str))
     tags = [name for name in texts if not name.endswith(("time", "timestamp", "ts", "value"))]
     metric = next((name for name in ("metric", "name", "key", "field") if name in tags), "")
@@ -182,8 +179,8 @@ def _timed(settings: Settings, points: Points, hints: Hints) -> Settings:
     order = np.lexsort((points.times, series))[np.count_nonzero(series < 0) :]
     settings = settings | {"period": _period(series[order], points.times[order], hints)}
     if "kind" in settings or hints.kind:
-        steps = np.diff(points.values[order])[np.diff(series[order]) == 0]
-        settings["kind"] = hints.kind or ("counter" if 10 * (steps < 0).sum() < (steps > 0).sum() else "gauge")
+        rising = are_counters(series[order], points.values[order], must_tell=True)
+        settings["kind"] = hints.kind or ("counter" if rising else "gauge")
     return settings | ({"rename": hints.rename} if hints.rename else {})
 
 

@@ -76,9 +76,14 @@ def _try(stream: Stream, spool: Spool, row: int, place: Place, score: Score) -> 
         return
     copy, period = Stream(stream.name, stream.config, stream.slots), stream.config.period
     copy.restore_state(stream.export_state())
-    fired = [alarm for alarm in copy.feed_ticks(ticks * period, values).alarms if alarm.state == "firing"]
-    if right := next(filter(is_right, fired), None):
-        score.delays.append(int(np.searchsorted(ticks, parse_time(right.time) / period - 0.5)) + 1)
-    else:
-        score.missed.append(place)
-        score.misnamed += bool(fired)
+    fired, start = False, 0
+    # Most faults are diagnosed at once, and following them further would be most of the work.
+    while start < len(ticks):
+        part, start = slice(start, 2 * start + 2), 2 * start + 2
+        for alarm in copy.feed_ticks(ticks[part] * period, values[part]).alarms:
+            if alarm.state == "firing" and is_right(alarm):
+                score.delays.append(int(np.searchsorted(ticks, parse_time(alarm.time) / period - 0.5)) + 1)
+                return
+            fired |= alarm.state == "firing"
+    score.missed.append(place)
+    score.misnamed += fired

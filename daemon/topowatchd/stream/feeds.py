@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
-from topowatch.graph.cabling import ROLES, Cabling, natural
+from topowatch.graph.cabling import ROLES
 from topowatch.numerics.arrays import Doubles, Floats
 from topowatch.wording import BITS_IN
 from topowatchd.topology.slots import Slots
@@ -19,9 +18,8 @@ class NodeFeed:
 
     def __init__(self, slots: Slots) -> None:
         topology = slots.topology
-        self.network = _in_standard_order(topology.graph)
-        in_order = tuple(self.network) == topology.nodes
-        self._columns = None if in_order else np.array([topology.columns[node] for node in self.network])
+        self.network = network = topology.network
+        self._columns = None if tuple(network.nodes) == topology.nodes else np.argsort(network.numbers(topology.nodes))
 
     def readings(self, values: Doubles) -> Doubles:
         return values if self._columns is None else values.take(self._columns, 1)
@@ -34,7 +32,7 @@ class NodeFeed:
 class PortFeed:
     def __init__(self, slots: Slots, unit: str) -> None:
         self._slots, self._bits, topology = slots, BITS_IN.get(unit), slots.topology
-        self.network = cabling = Cabling(topology.cables, slots.other_ports)
+        self.network = cabling = slots.cabling()
         self._others, self._known = len(slots.other_ports), -1
         self._directions = np.array([topology.columns[node] for node in cabling.directions])
         self._nodes = np.argsort(self._directions)
@@ -79,18 +77,3 @@ class PortFeed:
             return given
         loads = self.network.loads(readings.get("out"), readings.get("in"))
         return np.where(given == given, given, loads.take(self._nodes, 1))
-
-
-def _in_standard_order(graph: "nx.Graph[str]") -> "nx.Graph[str]":
-    """The order of a file's lines must not decide ties between paths, and so which alarms are raised."""
-    nodes = sorted(graph, key=natural)
-    rank = {node: position for position, node in enumerate(nodes)}
-    ordered: nx.Graph[str] = nx.Graph()
-    ordered.add_nodes_from(nodes)
-    ordered.add_edges_from(
-        (node, other, graph[node][other])
-        for node in nodes
-        for other in sorted(graph[node], key=rank.__getitem__)
-        if rank[other] > rank[node]
-    )
-    return ordered

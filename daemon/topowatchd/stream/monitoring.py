@@ -35,7 +35,7 @@ class Monitoring:
 
     def __init__(self, name: str, config: StreamConfig, slots: Slots, whole_history: bool) -> None:
         topology = slots.topology
-        options.validate(topology.graph, config.detectors, config.baseline, on_links=bool(topology.circuits))
+        options.validate(topology.network, config.detectors, config.baseline, on_links=bool(topology.circuits))
         self._name, self._config, self._slots, self._period = name, config, slots, float(config.period)
         self._mutes = resolve_mutes(config.mute, slots, self._period)
         self._monitor: Monitor | None = None

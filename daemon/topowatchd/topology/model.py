@@ -7,6 +7,9 @@ from functools import cached_property
 
 import networkx as nx
 
+from topowatch.graph.cabling import natural
+from topowatch.graph.network import Network
+
 
 @dataclass(frozen=True, slots=True)
 class Circuit:
@@ -38,6 +41,11 @@ class Topology:
     @cached_property
     def columns(self) -> dict[str, int]:
         return {node: column for column, node in enumerate(self.nodes)}
+
+    @cached_property
+    def network(self) -> Network:
+        """Sorted, since the order of a file's lines must not decide ties between paths, and so which alarms come."""
+        return Network(self.graph, sorted(self.graph, key=natural))
 
     @cached_property
     def order(self) -> str:

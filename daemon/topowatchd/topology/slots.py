@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topowatch.graph.cabling import Role, is_logical
+from topowatch.graph.cabling import Cabling, Role, is_logical
 from topowatch.numerics.arrays import Doubles, Ints
 from topowatchd.topology.model import Topology
 from topowatchd.topology.spelling import Hosts, port_key
@@ -41,6 +41,7 @@ class Slots:
         """Of traffic, if the data says."""
         self.ports: list[PortSlot] = []
         self.other_ports: list[tuple[str, str]] = []
+        self._cabling: tuple[int, Cabling] | None = None
         self._numbers: dict[PortSlot, int] = {}
         self._spellings: dict[tuple[str, str], list[str]] = defaultdict(list)
         bundles = {node: circuit for node, circuit in topology.circuits.items() if circuit.interfaces}
@@ -63,6 +64,12 @@ class Slots:
 
     def name(self, slot: int) -> str:
         return self.topology.nodes[slot] if slot < self.nodes else self.ports[slot - self.nodes].port
+
+    def cabling(self) -> Cabling:
+        """With all the ports that have turned up so far."""
+        if self._cabling is None or self._cabling[0] < len(self.other_ports):
+            self._cabling = len(self.other_ports), Cabling(self.topology.cables, self.other_ports)
+        return self._cabling[1]
 
     @cached_property
     def cabled_names(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
+from topowatch.graph.network import Network
 from topowatch.numerics.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -97,8 +98,8 @@ class Cabling:
         """Rows of two ports, the second of which may be -1."""
 
     @cached_property
-    def graph(self) -> "nx.Graph[str]":
-        return line_graph(self._ends)
+    def network(self) -> Network:
+        return Network(line_graph(self._ends))
 
     def loads(self, sent: Floats | None, received: Floats | None) -> Floats:
         """Each direction's traffic, from ports along the last axis: what is sent or, failing that, received.

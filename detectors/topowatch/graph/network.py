@@ -20,15 +20,18 @@ NO_LINKS: Ints = np.empty((0, 2), np.int32)
 
 
 class Network:
-    """Nodes are numbered as in `graph.nodes`. Link `k` joins `first[k] < second[k]`, in sorted order."""
+    """Nodes are numbered as in `order`, or else as in `graph.nodes`. Link `k` joins `first[k] < second[k]`, sorted.
 
-    def __init__(self, graph: "nx.Graph[Any]") -> None:
-        self.nodes: list[Hashable] = list(graph.nodes)
+    It never changes, so any number of monitors can share one.
+    """
+
+    def __init__(self, graph: "nx.Graph[Any]", order: Iterable[Hashable] | None = None) -> None:
+        self.nodes: list[Hashable] = list(graph.nodes if order is None else order)
         self.size = len(self.nodes)
         if not 0 < self.size <= MAX_NODES:
             raise ValueError(f"the graph has {self.size:,} nodes; it needs from 1 to {MAX_NODES:,}")
         self.index = index = {node: number for number, node in enumerate(self.nodes)}
-        records = list(graph.edges(data="weight", default=1.0))
+        records = list(iter(graph.edges(data="weight", default=1.0)))  # the view's length would cost a pass
         if len(records) > MAX_LINKS:
             raise ValueError(f"the graph has {len(records):,} links; the limit is {MAX_LINKS:,}")
         ends = np.fromiter((index[end] for a, b, _ in records for end in (a, b)), np.int64).reshape(-1, 2)
@@ -37,11 +40,15 @@ class Network:
         self.keys, self._merged = np.unique(self.key(*ends[~self._loop].T), return_inverse=True)
         self.first, self.second = (part.astype(np.int32) for part in np.divmod(self.keys, self.size))
         sources = np.concatenate([self.first, self.second])
-        order = np.argsort(sources, kind="stable")
+        by_source = np.argsort(sources, kind="stable")
         self.degree = np.bincount(sources, minlength=self.size)
         self.offsets = np.concatenate([[0], np.cumsum(self.degree)]).astype(np.int32)
-        self.neighbours = np.concatenate([self.second, self.first])[order]
-        self.slot_links = (order % max(len(self.keys), 1)).astype(np.int32)
+        self.neighbours = np.concatenate([self.second, self.first])[by_source]
+        self.slot_links = (by_source % max(len(self.keys), 1)).astype(np.int32)
+
+    @staticmethod
+    def of(graph: "nx.Graph[Any] | Network") -> "Network":
+        return graph if isinstance(graph, Network) else Network(graph)
 
     @cached_property
     def weights(self) -> Floats:

@@ -14,6 +14,10 @@ _TIMES = ("time", "timestamp", "@timestamp", "ts", "clock")
 _decode = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]]).decode_lines
 
 
+def rows_in(value: bytes) -> list[dict[str, Any]]:
+    return [row for line in _decode(value) for row in (line if isinstance(line, list) else (line,))]
+
+
 class FlatJson(Decoder):
     """Only named fields are tags: one that changes, such as a status or a sequence number, would split its series."""
 
@@ -29,8 +33,7 @@ class FlatJson(Decoder):
         self._tags = sorted(tags - {fields.metric, fields.value})
 
     def points(self, value: bytes) -> list[Point]:
-        rows = (row for line in _decode(value) for row in (line if isinstance(line, list) else (line,)))
-        return [point for row in rows for point in self._points(row)]
+        return [point for row in rows_in(value) for point in self._points(row)]
 
     def _points(self, row: dict[str, Any]) -> list[Point]:
         fields, timed = self._fields, next((name for name in self._times if name in row), None)

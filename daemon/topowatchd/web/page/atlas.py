@@ -58,13 +58,9 @@ class Atlas:
     def _mutes(self, entries: tuple[MuteConfig, ...], period: float) -> list[Mute]:
         return resolve_mutes(entries, self.slots, period) if entries else []
 
-    @cached_property
-    def _cabling(self) -> Cabling | None:
-        return Cabling(self.topology.cables) if self.topology.cables else None
-
     def cabling(self, stream: StreamView) -> Cabling | None:
         """The stream's own also has the ports that lead out of the network."""
-        return stream.recent.cabling or self._cabling
+        return stream.recent.cabling or (self.slots.cabling() if self.topology.cables else None)
 
     def kind_of(self, name: str, stream: StreamView) -> PlaceKind | None:
         if name in self.graph:

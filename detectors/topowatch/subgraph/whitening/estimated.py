@@ -5,6 +5,7 @@ likelihood is concave in the coefficients.
 """
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -19,7 +20,7 @@ from topowatch.numerics.windows.block import Block
 from topowatch.numerics.windows.layout import LARGE
 from topowatch.subgraph.filters.gaps import solve
 from topowatch.subgraph.filters.series import ChebyshevSeries
-from topowatch.subgraph.filters.spectrum import spectrum_of
+from topowatch.subgraph.filters.spectrum import Spectrum, spectrum_of
 from topowatch.subgraph.limits import SUBGRAPH_BLOCK
 from topowatch.subgraph.options import SubgraphScan
 from topowatch.subgraph.suspects.change import Rewiring
@@ -28,6 +29,8 @@ from topowatch.subgraph.whitening.attendance import Attendance
 from topowatch.subgraph.whitening.blocks import FIRST_LESSONS, MEMORY, Whitening, erase
 
 _TERMS = 4
+_SPECTRA: WeakKeyDictionary[Network, dict[tuple[str, bool], Spectrum]] = WeakKeyDictionary()
+"""By shift. A spectrum is most of what a monitor costs to make, and monitors on one network can share it."""
 
 
 def most_likely_inverse(moments: Floats, basis: Floats, counts: Floats, start: Floats) -> Floats:
@@ -53,7 +56,8 @@ class EstimatedWhitening(Whitening):
         self._shift = shift = options.chosen_shift(network)
         super().__init__(network, options, shift.name)
         self._series, self._attendance = ChebyshevSeries(shift.matrix, shift.bounds), Attendance(network)
-        values, self._counts = spectrum_of(self._series.matrix)
+        spectra, kind = _SPECTRA.setdefault(network, {}), (shift.name, options.weighted)
+        values, self._counts = spectra[kind] = spectra.get(kind) or spectrum_of(self._series.matrix)
         self._basis = chebvander(values, _TERMS - 1)
         self._inverse, self._moments = np.eye(_TERMS)[0], np.zeros((_TERMS, _TERMS))
         self._bounds = np.array(shift.bounds)
