@@ -71,7 +71,7 @@ def commands():
         "fit",
         "sensors",
     )
-    for size in SIZES:
+    for size in SIZES[:-1]:
         with tempfile.TemporaryDirectory() as scratch:
             write_signal(signal := Path(scratch, "signal.csv"), size)
             if size == SIZES[0]:

@@ -33,7 +33,7 @@ def test_the_demo_runs_from_an_install(source, tmp_path):
     run(programs / "pip", "install", "--quiet", package)
     cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     said = run(programs / "topowatch", "demo", "--once", "--listen", "127.0.0.1:0", cwd=tmp_path, env=cold)
-    assert said.count("  found ") == 2, said
+    assert said.count("  found ") == 5, said
 
 
 @contextmanager

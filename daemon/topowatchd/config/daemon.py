@@ -27,7 +27,7 @@ class StateConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
 
 
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """docs/configuration.md describes each key."""
+    """docs/reference/configuration.md describes each key."""
 
     streams: dict[str, StreamConfig]
     kafka: KafkaConfig | None = None

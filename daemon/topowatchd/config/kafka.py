@@ -92,7 +92,7 @@ class Sasl(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class KafkaConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """docs/configuration.md describes each key."""
+    """docs/reference/configuration.md describes each key."""
 
     brokers: str | tuple[str, ...]
     group: Annotated[str, Meta(min_length=1)] = "topowatch"

@@ -17,7 +17,7 @@ class BasicAuth(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class PrometheusConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """docs/prometheus.md describes each key."""
+    """docs/connect/prometheus.md describes each key."""
 
     url: str
     tls: bool | Tls | None = None

@@ -150,7 +150,7 @@ def _listed(names: Names) -> tuple[str, ...]:
 
 
 class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What a stream reads, and how it is watched. docs/streams.md describes each key."""
+    """What a stream reads, and how it is watched. docs/reference/configuration.md describes each key."""
 
     topic: Names | None = None
     """Without one, the stream reads Prometheus."""

@@ -32,7 +32,9 @@ def find_decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     """`point` or `comma`, from the first cell that can be read only one way."""
     doubtful, plain = "", False
     for cell in cells:
-        if match := _CELL.fullmatch(cell.strip()[:100]):
+        if cell.isdecimal():
+            plain = True
+        elif cell and (match := _CELL.fullmatch(cell.strip()[:100])):
             digits = re.sub(_GROUPING, "", match[2])
             readable = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(digits)]
             if len(readable) == 1:

@@ -8,7 +8,9 @@ import yaml
 from click.testing import CliRunner
 
 from support.graph_filters import changed, draw, low_pass, small_world
+from support.streams import stream_config
 from topowatch import Suspect
+from topowatch.options import resolve_detectors
 from topowatchd.cli import main
 
 GRAPH = small_world(30)
@@ -73,7 +75,19 @@ def test_candidates_are_ranked_whatever_the_order_of_their_nodes():
     write_signal("signal.csv", draw(OTHER, TAPS, 1500, np.random.default_rng(0)))
     report = run("fit", "signal.csv", "--topology", "usual.csv", "--topology", "other.csv")
     assert report.index("other.csv") < report.index("usual.csv") and "of other.csv" in report
-    assert yaml.safe_load(report.partition("config:\n")[2])["detectors"][1]["shift"] == "laplacian"
+    assert yaml.safe_load(report.partition("config:\n")[2])["detectors"][-1]["shift"] == "laplacian"
+
+
+@pytest.mark.parametrize("signal_on", ["nodes", "links"])
+def test_the_fragment_keeps_the_default_detectors_and_their_shares(signal_on):
+    model = "counters" if signal_on == "links" else "traffic"
+    run("simulate", "made", "--model", model, "--nodes", "12", "--history", "300", "--incidents", "0")
+    report = run("fit", "made/signal.csv", "--topology", "made/topology.csv", "--signal-on", signal_on)
+    fitted, default = (
+        [(it.name, it.share) for it in resolve_detectors(stream_config(signal_on=signal_on, **keys).detectors)]
+        for keys in (yaml.safe_load(report.partition("config:\n")[2]), {})
+    )
+    assert fitted == default
 
 
 def test_independent_nodes_are_called_that():

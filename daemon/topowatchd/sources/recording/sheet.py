@@ -20,7 +20,7 @@ from topowatchd.text.numbers import AmbiguousNumber, find_decimal_mark, parse_nu
 _BLOCK_BYTES = 16 << 20
 _LONGEST_LINE = 64 << 20
 _ROWS_ABOVE_HEADER = 50
-_SAMPLE_LINES = 500
+_SAMPLE_LINES, _SAMPLE_CELLS = 500, 500_000
 _CODED = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -95,6 +95,11 @@ class Sheet(ABC):
         return np.array(numbers)[texts.codes]
 
 
+def _sample_size(columns: int) -> int:
+    """The lines that are read cell by cell, to tell the layout. A wide table has fewer, or that would take longest."""
+    return min(max(_SAMPLE_CELLS // columns, _ROWS_ABOVE_HEADER + 10), _SAMPLE_LINES)
+
+
 def _texts(cells: pa.ChunkedArray) -> Texts:
     coded = (cells if cells.type == _CODED else cells.cast(pa.string()).fill_null("")).combine_chunks()
     coded = pc.dictionary_encode(coded)
@@ -112,7 +117,7 @@ class ParquetSheet(Sheet):
         super().__init__(path)
         self._file = pyarrow.parquet.ParquetFile(path)
         self.header = [clean(name) for name in self._file.schema_arrow.names]
-        first = next(self._file.iter_batches(_SAMPLE_LINES), None)
+        first = next(self._file.iter_batches(_sample_size(len(self.header))), None)
         rows = zip(*(column.to_pylist() for column in first.columns), strict=True) if first else ()
         self.sample = [(line, ["" if it is None else str(it) for it in row]) for line, row in enumerate(rows, 1)]
 
@@ -133,7 +138,7 @@ class DelimitedSheet(Sheet):
         if (delimiter := find_delimiter(lines)) is None:
             cause = "no commas, semicolons or tabs part its columns" if any(lines) else "the file is empty"
             raise InputError(f"{path}: {cause}")
-        self.delimiter = delimiter
+        self.delimiter, lines = delimiter, lines[: _sample_size(max(line.count(delimiter) for line in lines) + 1)]
         rows = [(line, [*map(clean, cells)]) for line, cells in split_rows((f"{it}\n" for it in lines), delimiter)]
         if not rows:
             raise InputError(f"{path}: the file is empty")
