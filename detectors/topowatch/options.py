@@ -30,14 +30,7 @@ __all__ = [
 
 DetectorOptions = CircuitScan | ShiftScan | PathScan | PairCount | LongestRun | LikelihoodRatio | SubgraphScan
 DEFAULT_DETECTORS = ("shift", "path", "subgraph")
-LINK_DETECTORS: tuple[str | DetectorOptions, ...] = (
-    "circuit",
-    ShiftScan(share=8.0),
-    PathScan(share=0.5),
-    SubgraphScan(share=0.25),
-)
-"""The default with signals on links. There floods get most of the budget, since ordinary flows often make links move
-together, or step a little."""
+LINK_DETECTORS = ("circuit", *DEFAULT_DETECTORS)
 BASELINES = ("learned", "standard-normal")
 
 
@@ -87,7 +80,7 @@ def checked_detectors(
         if isinstance(options, CircuitScan) and not on_links:
             raise ValueError("the circuit detector needs signals on links")
         options.check(network, learned=baseline == "learned")
-    return resolved
+    return [options.for_links() for options in resolved] if on_links else resolved
 
 
 def validate(

@@ -1,6 +1,6 @@
 """`topowatch fit`: estimate the graph filter from a recording, and rank candidate topologies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from topowatch.options import BASELINES, DEFAULT_DETECTORS, LINK_DETECTORS, resolve_detectors
+from topowatch.options import BASELINES, DEFAULT_DETECTORS, LINK_DETECTORS
 from topowatch.subgraph.hypothesis import ShiftName
 from topowatch.subgraph.limits import MOST_TAPS
 from topowatchd.cli.replay_summary import printable
@@ -74,18 +74,10 @@ def fit(
     for line in _verdict(file, best):
         click.echo(printable(line))
     scan = {"type": "subgraph", "shift": best.shift, "weighted": weighted, "taps": _rounded(best.taps)}
-    # The others take standard normal values to be independent, which filtered ones are not.
-    detectors = _among_defaults(scan, signal_on) if baseline == "learned" else [scan]
-    fragment = {"baseline": baseline, "detectors": detectors}
+    # A list replaces the default one, so it keeps the others; unless they would take filtered values for independent.
+    others = [it for it in (LINK_DETECTORS if signal_on == "links" else DEFAULT_DETECTORS) if it != "subgraph"]
+    fragment = {"baseline": baseline, "detectors": [*(others if baseline == "learned" else ()), scan]}
     _deliver(yaml.safe_dump(fragment, sort_keys=False, default_flow_style=None, width=1000), output)
-
-
-def _among_defaults(scan: Mapping[str, object], signal_on: str) -> list[object]:
-    """A list of detectors replaces the default one, so it must keep the others, and their shares."""
-    *others, subgraph = resolve_detectors(LINK_DETECTORS if signal_on == "links" else DEFAULT_DETECTORS)
-    if signal_on != "links":
-        return [*(it.name for it in others), scan]
-    return [*({"type": it.name, "share": it.share} for it in others), {**scan, "share": subgraph.share}]
 
 
 def _deliver(fragment: str, output: Path | None) -> None:

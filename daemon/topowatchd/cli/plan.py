@@ -79,7 +79,13 @@ def plan(
         stream = _stream(config_file, name, {key: value for key, value in settings.items() if value not in (None, ())})
         topology = load_topology(stream)
         memory = _measure(stream, topology)
-        planned = Plan(topology.graph, stream.budget_ticks, detectors=stream.detectors, baseline=stream.baseline)
+        planned = Plan(
+            topology.graph,
+            stream.budget_ticks,
+            detectors=stream.detectors,
+            baseline=stream.baseline,
+            on_links=bool(topology.circuits),
+        )
         columns = list(correlations or planned.correlations)
         rows = [_Row(n, planned.delays(n, columns), planned.hidden_below(n)) for n in lengths or planned.lengths]
     except ValueError as error:

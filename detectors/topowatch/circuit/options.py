@@ -7,6 +7,7 @@ from topowatch.graph.network import Network
 class CircuitScan(Options, frozen=True, kw_only=True, tag="circuit"):
     """Looks for dead cables and routers, loss, errors, and a changed split over parallel cables."""
 
+    share: float = 4.0
     least_loss: float = 0.005
     """The share of its traffic that a router or a cable must lose."""
     least_split: float = 0.3

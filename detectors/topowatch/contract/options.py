@@ -1,6 +1,7 @@
 """What the options of all detectors have in common."""
 
 from math import inf
+from typing import Self
 
 from msgspec import Struct
 
@@ -20,6 +21,10 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag
     @property
     def name(self) -> str:
         return str(self.__struct_config__.tag)
+
+    def for_links(self) -> Self:
+        """What these options mean with signals on links."""
+        return self
 
     def check(self, network: Network, learned: bool) -> None:
         """Raise ValueError if these options do not fit the graph or the baseline."""

@@ -59,11 +59,12 @@ class Plan:
         *,
         detectors: Sequence[str | DetectorOptions] = DEFAULT_DETECTORS,
         baseline: str = "learned",
+        on_links: bool = False,
     ) -> None:
         if not 0 < false_alarm_every < inf:
             raise ValueError(f"false_alarm_every must be a positive number, not {false_alarm_every!r}")
         network, self._learned = Network(graph), baseline == "learned"
-        chosen = checked_detectors(network, detectors, baseline, on_links=True)
+        chosen = checked_detectors(network, detectors, baseline, on_links)
         scans = [(options, scans_of(network, options, self._learned, false_alarm_every)) for options in chosen]
         self._planned = [
             _Planned(watch.options, watch.scan, watch.thresholds.floors)

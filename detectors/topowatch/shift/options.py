@@ -1,9 +1,15 @@
 """Options of the shift detector. Imports no kernels."""
 
 from math import inf
+from typing import Self
+
+from msgspec.structs import replace
 
 from topowatch.graph.network import Network
 from topowatch.search.options import PathOptions
+
+_ON_LINKS = 64 / 3
+"""There floods get most of the budget, since ordinary flows often make links move together, or step a little."""
 
 
 class ShiftScan(PathOptions, frozen=True, kw_only=True, tag="shift"):
@@ -20,6 +26,9 @@ class ShiftScan(PathOptions, frozen=True, kw_only=True, tag="shift"):
         super().__post_init__()
         if not 0 <= self.least_change < inf:
             raise ValueError(f"least_change is a share of a node's level, from 0 on, not {self.least_change!r}")
+
+    def for_links(self) -> Self:
+        return replace(self, share=self.share * _ON_LINKS)
 
     def describe(self, network: Network) -> str:
         changes = {"both": "rises and falls", "positive": "rises", "negative": "falls"}[self.sign]

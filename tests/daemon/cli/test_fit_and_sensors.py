@@ -79,12 +79,12 @@ def test_candidates_are_ranked_whatever_the_order_of_their_nodes():
 
 
 @pytest.mark.parametrize("signal_on", ["nodes", "links"])
-def test_the_fragment_keeps_the_default_detectors_and_their_shares(signal_on):
+def test_the_fragment_keeps_the_default_detectors(signal_on):
     model = "counters" if signal_on == "links" else "traffic"
     run("simulate", "made", "--model", model, "--nodes", "12", "--history", "300", "--incidents", "0")
     report = run("fit", "made/signal.csv", "--topology", "made/topology.csv", "--signal-on", signal_on)
     fitted, default = (
-        [(it.name, it.share) for it in resolve_detectors(stream_config(signal_on=signal_on, **keys).detectors)]
+        [it.name for it in resolve_detectors(stream_config(signal_on=signal_on, **keys).detectors)]
         for keys in (yaml.safe_load(report.partition("config:\n")[2]), {})
     )
     assert fitted == default

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from topowatch import Cabling, Monitor, Mute
+from topowatch import Cabling, Monitor, Mute, ShiftScan
 from topowatchd.simulation import FAULT_KINDS, Fault, PortSimulator, backbone, cables_for, random_faults
 
 PERIOD = 60.0
@@ -44,6 +44,16 @@ def test_each_fault_is_one_alarm_that_names_it_and_ends_with_it(kind, seed):
     assert 0 <= fired.tick - fault.start <= 4
     assert (ended.id, ended.ending) == (fired.id, "recovered")
     assert 0 <= ended.tick - fault.stop <= 16
+
+
+def test_listing_the_detectors_to_set_an_option_leaves_floods_their_share_of_the_budget():
+    cabling, rates = rates_with([], 700)
+    listed = ["circuit", ShiftScan(least_change=1e-9), "path", "subgraph"]
+    monitors = [monitor_of(cabling, detectors=it) for it in (None, listed, [*listed[:1], ShiftScan(share=0.1)])]
+    for monitor in monitors:
+        monitor.update(rates)
+    default, same, less = (monitor.status().readings["shift"].threshold for monitor in monitors)
+    assert default == pytest.approx(same) and default < less
 
 
 def test_a_cut_says_where_its_traffic_went_and_how_full_that_is():
