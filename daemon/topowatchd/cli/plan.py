@@ -26,6 +26,7 @@ from topowatchd.config.stream import Duration, Span, StreamConfig, choose_stream
 from topowatchd.errors import InputError
 from topowatchd.stream import Stream
 from topowatchd.stream.abilities import abilities
+from topowatchd.stream.pruning import pruned
 from topowatchd.text.times import format_duration, parse_duration
 from topowatchd.topology import Topology, load_topology
 
@@ -77,7 +78,9 @@ def plan(
 
     try:
         stream = _stream(config_file, name, {key: value for key, value in settings.items() if value not in (None, ())})
-        topology = load_topology(stream)
+        stream, left_out = pruned(stream, topology := load_topology(stream))
+        for note in left_out:
+            click.echo(f"Note: {printable(note)}", err=True)
         memory = _measure(stream, topology)
         planned = Plan(
             topology.graph,

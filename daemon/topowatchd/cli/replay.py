@@ -21,6 +21,7 @@ from topowatchd.errors import InputError
 from topowatchd.sources.recording import TableOptions, open_recording
 from topowatchd.sources.source import Outage
 from topowatchd.stream import AlarmRecord, Outcome, Stream
+from topowatchd.stream.pruning import pruned
 from topowatchd.text.names import list_names
 from topowatchd.text.times import format_duration, parse_duration
 from topowatchd.ticks.series import POLLED_TOO_FAST
@@ -126,11 +127,12 @@ def _from_file(
     period = settings.pop("period", base and base.period)
     topology = load_topology(_configure(base, settings, None))
     with _bar("Replaying") as bar, open_recording(path, topology, table, period, lambda it: bar(it / 2)) as recording:
-        stream = Stream(name, _configure(base, settings, recording.period), recording.slots, whole_history=True)
+        own, left_out = pruned(_configure(base, settings, recording.period), topology)
+        stream = Stream(name, own, recording.slots, whole_history=True)
         for times, values in recording:
             gather(stream.feed_ticks(times, values))
             bar((1 + recording.progress) / 2)
-        return _Replayed(stream, str(path), (*topology.notes, *recording.notes), recording.coarse_devices())
+        return _Replayed(stream, str(path), (*topology.notes, *left_out, *recording.notes), recording.coarse_devices())
 
 
 def _from_source(
@@ -140,7 +142,8 @@ def _from_source(
 
     base = replace(config.streams[name], forward_to=None)
     own = _configure(base, settings, settings.pop("period", base.period))
-    stream = Stream(name, own, load_topology(own), whole_history=True)
+    own, left_out = pruned(own, topology := load_topology(own))
+    stream = Stream(name, own, topology, whole_history=True)
     source = f"the last {format_duration(seconds)} of {', '.join(own.topics) or 'Prometheus'}"
     try:
         with _bar("Replaying") as bar:
@@ -156,7 +159,7 @@ def _from_source(
         "cabled ports without data": view.silent_ports,
     }
     notes = [f"{what}: {list_names(names)}" for what, names in unmatched.items() if names]
-    return _Replayed(stream, source, (*stream.topology.notes, *notes), view.coarse_devices)
+    return _Replayed(stream, source, (*topology.notes, *left_out, *notes), view.coarse_devices)
 
 
 def _show(replayed: _Replayed, alarms: list[AlarmRecord], as_json: bool, report: Path | None) -> None:

@@ -9,8 +9,8 @@ from topowatch.options import resolve_detectors
 from topowatchd.config import Config
 from topowatchd.config.stream import StreamConfig
 from topowatchd.errors import InputError
-from topowatchd.service.pruning import pruned
 from topowatchd.stream import Stream
+from topowatchd.stream.pruning import pruned
 from topowatchd.topology import Topology, load_topology
 
 

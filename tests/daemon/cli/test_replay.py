@@ -44,6 +44,14 @@ def replay(*arguments):
     )
 
 
+def test_a_config_that_names_a_retired_node_replays_as_the_daemon_runs_it():
+    expected = replay("--config", "config.yaml", "--json").stdout
+    write_files(mute=[{"nodes": ["retired"]}])
+    result = replay("--config", "config.yaml", "--json")
+    assert result.stdout == expected != ""
+    assert re.search("retired.*left out", result.stderr)
+
+
 def test_json_holds_the_stream_s_records_and_nothing_else():
     driver = Driver(NET, false_alarm_every=10**6).feed([snapshot(tick, row) for tick, row in enumerate(SIGNAL)])
     expected = b"".join(alarm.to_json() + b"\n" for alarm in driver.alarms)
