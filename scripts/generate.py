@@ -90,8 +90,8 @@ def generated_files():
     return {
         "deploy/grafana/provisioning/alerting/topowatch-rules.yaml": grafana_rules(groups),
         "deploy/grafana/dashboards/topowatch.json": json.dumps(dashboard(), indent=2) + "\n",
-        "docs/alerting.md": with_table("docs/alerting.md", runbook_rows(groups)),
-        "docs/metrics.md": with_table("docs/metrics.md", metric_rows()),
+        "docs/operate/alerting.md": with_table("docs/operate/alerting.md", runbook_rows(groups)),
+        "docs/reference/outputs.md": with_table("docs/reference/outputs.md", metric_rows()),
     }
 
 

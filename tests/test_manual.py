@@ -1,24 +1,33 @@
-"""The manual's examples, run as they are written. Those that need a server have tests of their own."""
+"""The manual's examples, run as they are written but for the servers' addresses."""
 
 import re
 import shlex
 import shutil
+import subprocess
+import time
 from contextlib import chdir
 from pathlib import Path
 
-import click
 import networkx as nx
 import pytest
 import yaml
 from click.testing import CliRunner
+from kafka import KafkaProducer
 
+from support.daemons import TOPOWATCH, Daemon
+from support.feeds import telegraf_poll
+from support.stores import if_mib, prometheus_with
+from support.waiting import free_port, wait_for
 from topowatchd.cli import main
 from topowatchd.config import parse_config
-from topowatchd.simulation import backbone
+from topowatchd.simulation import PortSimulator, backbone, cables_for
+from topowatchd.simulation.files import write_cables
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEED_A_SERVER = re.compile(r"topowatch (init|run|publish)|--since|--sample")
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NEED_A_SERVER = re.compile(r"topowatch (init|run|publish)|--since|--sample|^curl", re.M)
+COMMAND = r"^(?:\$ )?((?:topowatch|curl) .*)"
+HISTORY = 700
 CONFIG = """
 kafka: {brokers: "127.0.0.1:1"}
 streams:
@@ -46,7 +55,7 @@ def files(tmp_path_factory):
     """Those that the examples name."""
     directory = tmp_path_factory.mktemp("manual")
     CliRunner().invoke(
-        main, ["simulate", str(directory), "--history", "700", "--incidents", "0"], catch_exceptions=False
+        main, ["simulate", str(directory), "--history", str(HISTORY), "--incidents", "0"], catch_exceptions=False
     )
     shutil.copy(directory / "topology.csv", directory / "backbone.csv")
     shutil.copy(directory / "signal.csv", directory / "last-month.csv")
@@ -55,17 +64,68 @@ def files(tmp_path_factory):
     return directory
 
 
-@pytest.mark.parametrize("block", having(r"^(\$ )?topowatch ", blocks("sh", "console")))
+@pytest.fixture(scope="module")
+def servers(broker, files, tmp_path_factory):
+    """The real address of each that the examples name. Both hold two hours of a ring's counters."""
+    cables, start = cables_for(nx.cycle_graph(["ams", "fra", "par"])), (time.time() // 60 - 125) * 60
+    write_cables(files / "cables.csv", cables)
+    polls, topic = list(PortSimulator(cables, period=60).polls(120)), broker.new_topic()
+    producer = KafkaProducer(bootstrap_servers=broker.address, linger_ms=100)
+    for tick, *port in polls:
+        producer.send(topic, telegraf_poll(start + 60 * tick, *port))
+    producer.close(60)
+    with prometheus_with(tmp_path_factory.mktemp("manual") / "store", if_mib(polls, start, 60)) as store:
+        yield {"http://prometheus:9090": store.url, "kafka1:9092": broker.address, "telegraf": topic}
+
+
+def topowatch(*arguments):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.stderr
+
+
+def commands_in(block):
+    return [shlex.split(command, comments=True) for command in re.findall(COMMAND, block, re.M)]
+
+
+COMMAND_BLOCKS = having(COMMAND, blocks("sh", "console"))
+
+
+@pytest.mark.parametrize("block", [it for it in COMMAND_BLOCKS if not NEED_A_SERVER.search(it.values[0])])
 def test_commands(block, files, tmp_path):
     with chdir(shutil.copytree(files, tmp_path / "own")):
-        for command in re.findall(r"^(?:\$ )?(topowatch .*)", block, re.M):
-            _, name, *arguments = shlex.split(command, comments=True)
-            if NEED_A_SERVER.search(command):
-                with click.Context(main) as context:
-                    main.get_command(context, name).make_context(name, arguments)
+        for _, *arguments in commands_in(block):
+            topowatch(*arguments)
+
+
+@pytest.mark.parametrize("block", [it for it in COMMAND_BLOCKS if NEED_A_SERVER.search(it.values[0])])
+def test_commands_with_servers(block, broker, servers, files, tmp_path):
+    config, topic = shutil.copytree(files, tmp_path / "own") / "topowatch.yaml", broker.new_topic()
+    settings = yaml.safe_load(CONFIG) | {"kafka": {"brokers": broker.address, "group": topic, "create_topics": True}}
+    settings["streams"]["backbone"] |= {"topic": topic, "detectors": ["shift"]}
+    config.write_text(yaml.safe_dump(settings))
+    with chdir(config.parent):
+        topowatch("publish", "signal.csv", "--config", config.name)
+        for program, *words in commands_in(block):
+            arguments = [servers.get(word, word) for word in words]
+            if program == "curl" or arguments == ["run", config.name]:
+                assert _served(config, arguments[0].removeprefix("localhost:9477") if program == "curl" else "/-/ready")
+            elif arguments[0] == "publish":
+                with subprocess.Popen([*TOPOWATCH, *arguments]) as feed:
+                    try:
+                        wait_for(lambda: len(broker.read(topic)) > HISTORY, "the feed's records")
+                    finally:
+                        feed.terminate()
             else:
-                result = CliRunner().invoke(main, [name, *arguments], catch_exceptions=False)
-                assert result.exit_code == 0, result.stderr
+                if arguments[0] == "init":
+                    config.unlink()
+                topowatch(*arguments)
+
+
+def _served(config, path):
+    config.write_text(config.read_text() + f"listen: 127.0.0.1:{free_port()}\n")
+    with Daemon(config) as daemon:
+        wait_for(lambda: daemon.metric("last_tick_timestamp_seconds"), "the daemon's first ticks", 120)
+        return wait_for(lambda: daemon.get(path), path)
 
 
 @pytest.mark.parametrize("block", blocks("python"))

@@ -20,7 +20,7 @@ tests:
               summary: "core & edge: ams, <b> and {{fra}} move against each other."
               link: http://a:9477/?stream=core+%26+edge&alarm=1f
               runbook: >-
-                Open the link and compare the nodes' signals. Look for what they share: a large or rerouted flow, a
+                Compare the nodes' charts on the status page. Look for what they share: a large or rerouted flow, a
                 loop, a flood, or a common power feed or line card. If the work was planned, mute the nodes in the config.
       - eval_time: 1m
         alertname: TopowatchSubgraphAlarm
@@ -30,7 +30,7 @@ tests:
               summary: "core: A link has appeared."
               link: https://noc.example.org/tw/?stream=core&alarm=2e
               runbook: >-
-                Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new
+                The alarm says which link has appeared or vanished. Check its ends for a failed circuit, a new
                 adjacency or a routing change. If the change is meant to stay, update the topology file and reload.
       - {eval_time: 7m, alertname: TopowatchPathAlarm, exp_alerts: []}
 

@@ -121,7 +121,7 @@ groups:
           summary: *alarm_summary
           link: *alarm_link
           runbook: >-
-            Open the link and compare the nodes' signals. Look for what they share: a large or rerouted flow, a
+            Compare the nodes' charts on the status page. Look for what they share: a large or rerouted flow, a
             loop, a flood, or a common power feed or line card. If the work was planned, mute the nodes in the config.
 
       - alert: TopowatchSubgraphAlarm
@@ -135,7 +135,7 @@ groups:
           summary: *alarm_summary
           link: *alarm_link
           runbook: >-
-            Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new
+            The alarm says which link has appeared or vanished. Check its ends for a failed circuit, a new
             adjacency or a routing change. If the change is meant to stay, update the topology file and reload.
 
   - name: topowatch-health

@@ -25,7 +25,7 @@ CABLES = [
 
 
 def documented(language):
-    return re.search(rf"```{language}\n(.*?)```", (DEPLOY.parent / "docs/collectors.md").read_text(), re.S)[1]
+    return re.search(rf"```{language}\n(.*?)```", (DEPLOY.parent / "docs/connect/kafka.md").read_text(), re.S)[1]
 
 
 @contextmanager

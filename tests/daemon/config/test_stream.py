@@ -71,7 +71,7 @@ def blocks(page, language):
 @pytest.fixture
 def documented(tmp_path):
     """The streams on a page, with the topology files that the manual shows."""
-    edges, lldp = blocks("topologies.md", "csv")
+    edges, lldp = blocks("connect/topologies.md", "csv")
     (tmp_path / "backbone.csv").write_text(edges)
     (tmp_path / "lldp.csv").write_text(lldp)
 
@@ -96,13 +96,14 @@ def mapped(stream, value):
 
 
 def test_each_collector_s_record_in_the_manual_maps_to_a_node(documented):
-    streams, records = list(documented("collectors.md")), blocks("collectors.md", "text")
+    streams = [*documented("connect/kafka.md"), *documented("operate/reliability.md")]
+    records = blocks("connect/kafka.md", "text")
     assert {stream.config.format for stream in streams} == {*FORMATS, "snapshot"} - {"otlp-json"}
     for stream, record in zip(streams[: len(FORMATS) - 1], records, strict=True):
         assert re.search(r"-> 'ams(:Ethernet1)?', (out )?counter at 912", mapped(stream, record))
 
 
 def test_the_manual_s_snapshots_are_accepted(documented):
-    stream, *_ = documented("streams.md")
-    for record in blocks("streams.md", "json")[:2]:
+    stream, *_ = documented("understand/alarms.md")
+    for record in blocks("connect/kafka.md", "json"):
         assert "2 of 3 nodes got a value" in mapped(stream, record)

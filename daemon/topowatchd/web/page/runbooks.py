@@ -32,11 +32,11 @@ RUNBOOKS: dict[Kind, str] = {
         "look upstream for a failed source, a withdrawn route or a filter. If it was planned, mute it."
     ),
     "correlation": (
-        "Open the link and compare the nodes' signals. Look for what they share: a large or rerouted flow, a loop, "
+        "Compare the nodes' charts on the status page. Look for what they share: a large or rerouted flow, a loop, "
         "a flood, or a common power feed or line card. If the work was planned, mute the nodes in the config."
     ),
     "coupling": (
-        "Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new adjacency "
+        "The alarm says which link has appeared or vanished. Check its ends for a failed circuit, a new adjacency "
         "or a routing change. If the change is meant to stay, update the topology file and reload."
     ),
 }

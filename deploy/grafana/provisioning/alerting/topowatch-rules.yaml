@@ -321,7 +321,7 @@ groups:
       summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}&alarm={{ urlquery .Labels.id }}'
-      runbook: 'Open the link and compare the nodes'' signals. Look for what they share: a large or rerouted flow, a loop,
+      runbook: 'Compare the nodes'' charts on the status page. Look for what they share: a large or rerouted flow, a loop,
         a flood, or a common power feed or line card. If the work was planned, mute the nodes in the config.'
     data:
     - refId: A
@@ -364,8 +364,8 @@ groups:
       summary: '{{ .Labels.stream }}: {{ .Labels.summary }}'
       link: '{{ or (index .Labels "status_page") (print "http://" .Labels.instance) }}/?stream={{ urlquery .Labels.stream
         }}&alarm={{ urlquery .Labels.id }}'
-      runbook: Open the link to see which link appeared or vanished. Check its ends for a failed circuit, a new adjacency
-        or a routing change. If the change is meant to stay, update the topology file and reload.
+      runbook: The alarm says which link has appeared or vanished. Check its ends for a failed circuit, a new adjacency or
+        a routing change. If the change is meant to stay, update the topology file and reload.
     data:
     - refId: A
       datasourceUid: topowatch-prometheus
