@@ -53,8 +53,9 @@ def soften(value: float) -> float:
 @kernel
 def softened(scores: Floats) -> Floats:
     out = scores.copy()
-    for node in range(len(scores)):
-        if abs(scores[node]) > KNEE:
+    # Given an `if` instead, a processor with masked stores would take the logarithm of every score.
+    for sign in (1.0, -1.0):
+        for node in places_above(scores, sign, KNEE):
             out[node] = soften(scores[node])
     return out
 

@@ -10,8 +10,8 @@ from topowatch.graph.network import Network
 from topowatch.numerics.sieve import places_above
 from topowatch.search.tails import normal_tail, tail_at
 from topowatch.shift import excursions as kernel
-from topowatch.shift.layout import SETTINGS, SLACK, WINDOWS
-from topowatch.shift.scores import best_triple, largest_bits, link_scores
+from topowatch.shift.layout import KNEE, SETTINGS, SLACK, WINDOWS
+from topowatch.shift.scores import best_triple, largest_bits, link_scores, softened
 
 
 def plain_excursion(window, bottom, top, step):
@@ -83,3 +83,10 @@ def test_link_scores_along_a_path_have_the_tail_that_the_search_assumes(nodes):
     link_scores(scores, first, first + 1, out)
     level = np.quantile(out.reshape(trials, links).sum(axis=1), norm.cdf(3))
     assert tail_at(*normal_tail(nodes, 0.5), links, level) == pytest.approx(-norm.logsf(3), abs=0.2)
+
+
+def test_only_scores_beyond_the_knee_are_softened_whatever_their_sign():
+    scores = 4 * np.random.default_rng(0).standard_normal(200, np.float32)
+    scores[::9] = np.nan
+    beyond = KNEE * np.sqrt(1 + 2 * np.log(np.maximum(np.abs(scores) / KNEE, 1)))
+    np.testing.assert_allclose(softened(scores), np.sign(scores) * np.minimum(np.abs(scores), beyond), rtol=1e-6)
