@@ -1,5 +1,7 @@
 """The `topowatch` command. Each subcommand is a module here, imported only when it is used."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -58,3 +60,4 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # summaries hold arrows, whatever the locale
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)  # it would log every request
+    atexit.register(gc.freeze)  # collecting the libraries' objects on the way out takes a third of a second

@@ -40,6 +40,7 @@ OFTEN_STALE = 0.1
 _FIRST_BEATS, _BEAT_MEMORY = 4, 512
 _EVEN, _MOST_ODDS = 5.0, 3.0
 """The log odds from which a stamp is overruled, and the most that earlier readings may add to a reading's own."""
+_FEW = 64
 
 
 @exact
@@ -106,9 +107,22 @@ def _to_offset(clock: Doubles, error: float, noise: float, periods: float) -> fl
 
 
 @exact
+def _sort(values: Doubles) -> None:
+    """A router's few counters are sorted sooner without branches, in quadratic time."""
+    if len(values) > _FEW:
+        values.sort()
+        return
+    for stop in range(1, len(values)):
+        carried = values[stop]
+        for place in range(stop):
+            values[place], carried = min(values[place], carried), max(values[place], carried)
+        values[stop] = carried
+
+
+@exact
 def _correction(clock: Doubles, ratios: Doubles, periods: float) -> float:
     """What to add to an interval of so many periods, given each busy counter's rate over its usual one."""
-    ratios.sort()
+    _sort(ratios)
     count = len(ratios)
     middle = (ratios[count // 2] + ratios[(count - 1) // 2]) / 2
     spread = (ratios[count - 1 - count // 4] - ratios[count // 4]) / (1.35 * middle)

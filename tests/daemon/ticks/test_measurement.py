@@ -11,6 +11,7 @@ from topowatchd.simulation import Fault, PortSimulator, cables_for
 from topowatchd.simulation.files import write_cables
 from topowatchd.stream.sampling import describe_sample
 from topowatchd.text.times import parse_time
+from topowatchd.ticks.retiming import _sort
 from topowatchd.topology import read_topology
 
 CABLES = cables_for(nx.relabel_nodes(nx.circular_ladder_graph(4), "r{}".format))
@@ -177,3 +178,11 @@ def test_a_sample_says_which_devices_are_polled_too_fast(topology):
     assert [line for line in said if "polled faster" in line] == [
         "'r3' is polled faster than it refreshes its counters: its counters often stand still"
     ]
+
+
+@pytest.mark.parametrize("count", [1, 2, 12, 64, 65, 500])
+def test_the_counters_of_a_small_or_a_large_router_are_sorted(count):
+    ratios = np.random.default_rng(count).lognormal(size=count).round(1)
+    expected = np.sort(ratios)
+    _sort(ratios)
+    np.testing.assert_array_equal(ratios, expected)
