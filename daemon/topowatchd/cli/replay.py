@@ -153,7 +153,9 @@ def _from_source(
     except Outage as error:
         raise click.ClickException(str(error)) from None
     if not (view := stream.view()).snapshots:
-        raise InputError(f"stream {name!r} got no tick from {source}; `topowatch check CONFIG --sample 1000` shows why")
+        needed = format_duration(own.lateness_seconds + 2 * own.period)
+        advice = f"it needs about {needed} of data, and `topowatch check CONFIG --sample 1000` shows what there is"
+        raise InputError(f"stream {name!r} got no tick from {source}; {advice}")
     unmatched = {
         "not in the topology, so left out": list(view.unknown_names),
         "cabled ports without data": view.silent_ports,

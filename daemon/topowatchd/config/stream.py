@@ -258,7 +258,7 @@ class StreamConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     @property
     def metrics(self) -> list[str]:
-        return [name for names in self.spellings.values() for name in names]
+        return list(dict.fromkeys(name for names in self.spellings.values() for name in names))
 
     @property
     def budget_ticks(self) -> int:

@@ -114,6 +114,7 @@ class _Sample:
         slots, used = self._slots, placed["used"]
         for outcome, what in (
             ("filtered", "series left out by `where`"),
+            ("no role", "series that fill no role, such as outbound errors, ignored"),
             ("nameless", "ports without a name, ignored"),
         ):
             self._lines += [f"{what}: {len(placed[outcome]):,}"] if placed[outcome] else []

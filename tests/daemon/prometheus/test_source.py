@@ -198,3 +198,10 @@ def test_mistakes_are_explained_and_no_secret_is_quoted(history, tmp_path, url, 
     with pytest.raises(InputError, match=message) as refused:
         load_config(history.config(tmp_path, url, keys, stream))
     assert "hunter2" not in str(refused.value)
+
+
+def test_a_backtest_that_is_too_short_for_a_tick_says_how_much_it_needs(history, prometheus, tmp_path):
+    config = history.config(tmp_path, prometheus.url)
+    result = CliRunner().invoke(main, ["replay", "--config", str(config), "--since", "10s"])
+    assert result.exit_code == 2
+    assert "got no tick from the last 10s of Prometheus; it needs about 2m30s of data" in result.stderr

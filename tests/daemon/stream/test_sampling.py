@@ -39,6 +39,20 @@ def test_it_shows_interfaces_that_are_spelled_otherwise(tmp_path):
     assert "silent loss (needs `in`)" in text
 
 
+def test_a_metric_with_both_directions_is_named_once_and_no_filter_is_blamed(tmp_path):
+    (tmp_path / "lldp.csv").write_text("device,interface,peer,peer_interface\na,e1,b,e1\nb,e2,c,e1\n")
+    io, errors = "system.network.io", "system.network.errors"
+    values = [
+        f"net,host=a,ifName=e1,direction={direction} {io}=5u,{errors}=0u 1800000000000000000".encode()
+        for direction in ("transmit", "receive")
+    ]
+    keys = {"format": "telegraf-line", "signal_on": "links", "metric": {"out": io, "in": io, "errors": errors}}
+    text = describe(values, read_topology(tmp_path / "lldp.csv", "links"), **keys)
+    assert f"4 samples of '{io}', '{errors}'\n" in text
+    assert "series that fill no role, such as outbound errors, ignored: 1" in text
+    assert "`where`" not in text
+
+
 def test_snapshots_and_their_keys():
     assert "got nothing: 'r2'" in describe([snapshot(0, [1, 2])])
     assert "0 of 1 records are keyed 'net'" in describe([snapshot(0)], key=b"other")

@@ -27,7 +27,7 @@ Tags = dict[str, str]
 class Placement(NamedTuple):
     """Where a series belongs."""
 
-    outcome: Literal["used", "filtered", "not a port", "nameless", "unknown"]
+    outcome: Literal["used", "filtered", "no role", "not a port", "nameless", "unknown"]
     name: str = ""
     slot: int = -1
     device: str = ""
@@ -97,7 +97,7 @@ class Mapping:
 
     def _on_port(self, metric: str, tags: Tags) -> Placement:
         if not (roles := self.decoder.selection.roles(metric, tags)):
-            return Placement("filtered")
+            return Placement("no role")
         device, source = self._device(tags)
         if (router := self.slots.hosts.find(device)) is None:
             return Placement("unknown", device)
