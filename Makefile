@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: telegraf bench bench-paths bench-subgraph demo test lint broker generate check-installs faults memory
+.PHONY: telegraf bench bench-paths bench-subgraph demo test lint broker generate check-installs check-otel faults memory
 
 demo: .venv/.installed
 	$(BIN)/topowatch demo
@@ -21,6 +21,18 @@ $(BIN)/telegraf:
 
 check-installs: .venv/.installed
 	$(BIN)/pytest tests/install/check_installs.py
+
+check-otel: .venv/.installed $(BIN)/otelcol
+	$(BIN)/pytest tests/deploy/check_otel.py
+
+# Needs Go, and about four minutes.
+CONTRIB := github.com/open-telemetry/opentelemetry-collector-contrib
+$(BIN)/otelcol: tests/support/otelcol.go
+	cd "$$(mktemp -d)" && cp "$(abspath $<)" . && go mod init otelcol && \
+	go get $(CONTRIB)/receiver/hostmetricsreceiver@v0.160.0 $(CONTRIB)/processor/resourcedetectionprocessor@v0.160.0 \
+		$(CONTRIB)/exporter/kafkaexporter@v0.162.0 go.opentelemetry.io/collector/otelcol@v0.162.0 \
+		go.opentelemetry.io/collector/service@v0.162.0 && \
+	go build -mod=mod -o "$(abspath $@)"
 
 generate: .venv/.installed
 	$(BIN)/python scripts/generate.py

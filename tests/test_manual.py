@@ -16,6 +16,7 @@ from kafka import KafkaProducer
 
 from support.daemons import TOPOWATCH, Daemon
 from support.feeds import telegraf_poll
+from support.requires import require
 from support.stores import if_mib, prometheus_with
 from support.waiting import free_port, wait_for
 from topowatchd.cli import main
@@ -133,12 +134,20 @@ def test_programs(block):
     exec(block, {})
 
 
-@pytest.mark.parametrize("block", having(r"^(streams|kafka|prometheus|detectors):", blocks("yaml")))
+@pytest.mark.parametrize("block", having(r"^(streams|kafka|prometheus|detectors|- type):", blocks("yaml")))
 def test_configs(block, tmp_path):
     document, whole = yaml.safe_load(block), yaml.safe_load(CONFIG)
+    if isinstance(document, list):
+        document = {"detectors": document}
     if "detectors" in document:
         document = {"streams": {"backbone": whole["streams"]["backbone"] | document}}
     assert parse_config(whole | document, tmp_path).streams
+
+
+@pytest.mark.parametrize("block", having(r"^(scrape_configs|remote_write):", blocks("yaml")))
+def test_prometheus_configs(block, tmp_path):
+    (tmp_path / "prometheus.yml").write_text(block)
+    subprocess.run([require("promtool", "prometheus"), "check", "config", tmp_path / "prometheus.yml"], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,12 +8,16 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
+import networkx as nx
 import pytest
 import yaml
 
 from support.prometheus import DEPLOY, get
+from support.requires import require
 from support.waiting import free_port, wait_for
+from topowatchd.simulation import backbone
 
 ROOT = DEPLOY.parent
 
@@ -34,6 +38,23 @@ def test_the_demo_runs_from_an_install(source, tmp_path):
     cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     said = run(programs / "topowatch", "demo", "--once", "--listen", "127.0.0.1:0", cwd=tmp_path, env=cold)
     assert said.count("  found ") == 5, said
+
+
+def test_the_manuals_steps_for_systemd(tmp_path):
+    """Under another root directory, where the unit is enabled but not started."""
+    steps = re.search(r"## systemd.*?```sh\n(.*?)```", (ROOT / "docs/operate/deploy.md").read_text(), re.S)[1]
+    steps = re.sub(r"(?<![\w/])/(opt|etc)/", rf"{tmp_path}/\1/", steps).replace("python3", sys.executable)
+    checkout, units = tmp_path / "checkout", tmp_path / "etc/systemd/system"
+    run("git", "clone", "--quiet", ROOT, checkout)
+    units.mkdir(parents=True)
+    nx.write_graphml(backbone(), checkout / "backbone.graphml")
+    streams = {"backbone": {"topic": "signal", "topology": "backbone.graphml", "period": "10s"}}
+    (checkout / "topowatch.yaml").write_text(yaml.safe_dump({"kafka": {"brokers": "127.0.0.1:1"}, "streams": streams}))
+    require("systemctl", "systemd")
+    run("sh", "-e", "-c", steps.replace("--now", f"--root {tmp_path}"), cwd=checkout)
+    assert (units / "multi-user.target.wants/topowatch.service").is_symlink()
+    started = re.search(r"^ExecStart=(.*)", (units / "topowatch.service").read_text(), re.M)[1].split()
+    assert all(Path(f"{tmp_path}{word}").is_file() for word in started if word != "run")
 
 
 @contextmanager
