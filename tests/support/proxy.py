@@ -24,6 +24,7 @@ class Proxy:
         self.severed = False
         """New connections are closed at once."""
         self.largest_request, self.refused = math.inf, 0
+        self.bytes_passed = 0
         self._routes, self._links, self._free_at = routes, set(), {"up": 0.0, "down": 0.0}
 
     def __enter__(self):
@@ -84,6 +85,7 @@ class Proxy:
                 for start in range(0, len(message), _SLICE_BYTES):
                     piece = message[start : start + _SLICE_BYTES]
                     await self._turn(way, len(piece), kinds)
+                    self.bytes_passed += len(piece)
                     writer.write(piece)
                     await writer.drain()
 

@@ -8,6 +8,8 @@ import pytest
 from support.daemons import running, write_config
 from support.feeds import TimedSource, from_now
 from support.telemetry import PERIOD, Source
+from topowatchd.checkpoint.store import Entry
+from topowatchd.checkpoint.topic import TopicStore
 from topowatchd.config import load_config
 from topowatchd.config.kafka import KafkaConfig
 from topowatchd.sources.kafka import KafkaTransport, cursor
@@ -44,6 +46,18 @@ def test_a_backlog_is_read_though_one_fetch_outlasts_the_timeout(broker, core, s
     with watching(broker, core, tmp_path, "1s") as service:
         assert service.until_read(core).stream.snapshots == 50
     assert "the link is stalled or slow" in caplog.text
+
+
+def test_taking_over_a_stream_fetches_little_more_than_its_checkpoint(broker, proxy):
+    topic, state = broker.new_topic(2), bytes(200_000)
+    with closing(KafkaTransport(KafkaConfig(brokers=broker.proxied_address))) as transport:
+        store = TopicStore(transport, topic, "group", lambda: None)
+        store.refresh()
+        for number in range(20):
+            store.write([Entry(f"site-{number}", 0, state)])
+        before = proxy.bytes_passed
+        assert [store.read(f"site-{number}", 0) for number in (0, 4, 2)] == [state] * 3
+        assert proxy.bytes_passed - before < 3 * 3 * len(state)
 
 
 def test_a_stream_whose_lag_does_not_fall_says_so_until_it_does(

@@ -21,6 +21,7 @@ _CONNECT_SECONDS = 5
 _CLOSE_SECONDS = 2
 _FETCH_BYTES = 2 << 20
 """At 2 Mbit/s this comes within the default timeout. A larger batch of records comes whole all the same."""
+_SPARING_BYTES = 16 << 10
 
 
 class Clients:
@@ -66,13 +67,13 @@ class Clients:
         internals.read_past_damage(consumer)
         return consumer
 
-    def fetching(self, **settings: Any) -> KafkaConsumer:
+    def fetching(self, most_bytes: int = _FETCH_BYTES, **settings: Any) -> KafkaConsumer:
         """kafka-python retries a fetch that times out, in silence and for ever. So ours is the shorter patience."""
         return self.consumer(
             timeout=2 * self._patience.seconds,
             isolation_level="read_committed",
-            fetch_max_bytes=_FETCH_BYTES,
-            max_partition_fetch_bytes=_FETCH_BYTES,
+            fetch_max_bytes=most_bytes,
+            max_partition_fetch_bytes=most_bytes,
             **settings,
         )
 
@@ -106,6 +107,11 @@ class Clients:
     @cached_property
     def reader(self) -> KafkaConsumer:
         return self.fetching(fetch_max_wait_ms=10)
+
+    @cached_property
+    def sparing_reader(self) -> KafkaConsumer:
+        """A fetch has no last offset, so a full one for a small checkpoint would mostly bring those that follow it."""
+        return self.fetching(_SPARING_BYTES, fetch_max_wait_ms=10)
 
     @cached_property
     def producer(self) -> KafkaProducer:

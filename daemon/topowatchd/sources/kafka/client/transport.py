@@ -29,6 +29,7 @@ _COMPACTED = {"cleanup.policy": "compact"}
 _SHORT_SEGMENTS = {"segment.ms": "600000", "segment.bytes": str(128 << 20)}
 _RECORD_OVERHEAD = 1024
 _ABORT_SWEEP_SECONDS = 10
+_FEW_RECORDS = 16
 _USUAL_RECORD_LIMIT = 1_000_000
 _OPERATIONS = frozenset({"READ", "WRITE"})
 
@@ -153,8 +154,8 @@ class KafkaTransport:
     def read(self, partition: Partition, start: int, stop: int) -> Iterator[Sequence[Record]]:
         patience = 2 * self._config.session_timeout + _ABORT_SWEEP_SECONDS + self.patience.seconds
         with translated():
-            reader, key = self._clients.reader, TopicPartition(*partition)
-            reader.assign([key])
+            reader = self._clients.sparing_reader if stop - start <= _FEW_RECORDS else self._clients.reader
+            reader.assign([key := TopicPartition(*partition)])
             reader.seek(key, start)
             deadline = time.monotonic() + patience
             while (reader.position(key, self._timeout_ms) or 0) < stop:
