@@ -15,7 +15,7 @@ from topowatchd.errors import InputError
 from topowatchd.service.journal import Journal
 from topowatchd.service.runner import Runner
 from topowatchd.service.throttle import Throttle
-from topowatchd.sources.kafka import Fenced
+from topowatchd.sources.kafka import Expired, Fenced
 from topowatchd.sources.source import Outage, Refused
 from topowatchd.stream import Stream
 
@@ -210,10 +210,13 @@ class Keeper:
         except Fenced:
             log.info("a checkpoint was not stored, because the group is rebalancing")
             return
-        except Outage:
+        except Outage as error:
             # It may be more than the link carries before the transaction times out.
-            self._batch_bytes = sum(len(entry.data) for entry in entries) // 4
-            raise
+            self._batch_bytes, written = sum(len(entry.data) for entry in entries) // 4, False
+            if not isinstance(error, Expired):
+                raise
+            # Reconnecting would move streams between replicas, and their checkpoints over the same slow link.
+            log.warning("a checkpoint was not stored. %s", error)
         finally:
             took = time.monotonic() - began
             self._resting_until = time.monotonic() + took * (_REST_WHEN_BEHIND if behind else 1)

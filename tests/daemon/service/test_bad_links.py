@@ -1,18 +1,18 @@
 """A real broker behind a link that is slow, stalled or cut."""
 
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
 from support.daemons import running, write_config
 from support.feeds import TimedSource, from_now
 from support.telemetry import PERIOD, Source
-from topowatchd.checkpoint.store import Entry
+from topowatchd.checkpoint.store import Entry, load_newest
 from topowatchd.checkpoint.topic import TopicStore
 from topowatchd.config import load_config
 from topowatchd.config.kafka import KafkaConfig
-from topowatchd.sources.kafka import KafkaTransport, cursor
+from topowatchd.sources.kafka import KafkaTransport, cursor, patience
 from topowatchd.web.condition import live_condition, why_unready
 
 
@@ -58,6 +58,46 @@ def test_taking_over_a_stream_fetches_little_more_than_its_checkpoint(broker, pr
         before = proxy.bytes_passed
         assert [store.read(f"site-{number}", 0) for number in (0, 4, 2)] == [state] * 3
         assert proxy.bytes_passed - before < 3 * 3 * len(state)
+
+
+def test_a_slow_link_is_remembered_after_its_backlog_but_not_for_ever(monkeypatch):
+    waiting = patience.Patience(5)
+    waiting.exhausted("topic", 5)
+    waiting.restore()
+    assert waiting.seconds == 10
+    monkeypatch.setattr(patience, "_SLOW_FOR_SECONDS", 0)
+    waiting.exhausted("topic", 10)
+    waiting.restore()
+    assert waiting.seconds == 5
+
+
+def test_a_checkpoint_that_outlasts_its_transaction_is_tried_again_without_reconnecting(broker, core, send, tmp_path):
+    class SlowOnce(KafkaTransport):
+        delays = [6]  # noqa: RUF012
+
+        @contextmanager
+        def transaction(self, offsets):
+            with super().transaction(offsets) as deliver:
+
+                def slowly(messages):
+                    placed = deliver(messages)
+                    if self.delays and any(b',0,"index"' in message.key for message in messages):
+                        time.sleep(self.delays.pop())
+                    return placed
+
+                yield slowly
+
+    send(core.take(20))
+    state = {"topic": broker.new_topic(2, **{"cleanup.policy": "compact"})}
+    config = load_config(write_config(tmp_path, [core], broker.address, kafka={"session_timeout": "2s"}, state=state))
+    with running(config, SlowOnce(config.kafka)) as service:
+        view = service.until(lambda view: "core" in view.streams and view.streams["core"].faults["checkpoint_failed"])
+        assert service.until_read(core).stream.snapshots == 20
+    assert view.outages == 0
+    with closing(KafkaTransport(config.kafka)) as transport:
+        store = TopicStore(transport, state["topic"], config.kafka.group, lambda: None)
+        store.refresh()
+        assert load_newest(store, "core").checkpoint is not None
 
 
 def test_a_stream_whose_lag_does_not_fall_says_so_until_it_does(

@@ -7,10 +7,15 @@ from typing import NamedTuple, Protocol
 
 from topowatchd.formats.records import Partition, Record
 from topowatchd.sources.kafka.patience import Patience
+from topowatchd.sources.source import Outage
 
 
 class Fenced(Exception):
     """The group has moved on, so the transaction was aborted. `poll` will bring the new assignment."""
+
+
+class Expired(Outage):
+    """A transaction took too long, so the broker aborted it. The connection and the group's membership are intact."""
 
 
 class Message(NamedTuple):

@@ -10,7 +10,7 @@ from kafka import errors
 
 from topowatchd.sources.background import in_background
 from topowatchd.sources.kafka.client.internals import PROGRAMMING_ERRORS
-from topowatchd.sources.kafka.protocol import Fenced
+from topowatchd.sources.kafka.protocol import Expired, Fenced
 from topowatchd.sources.source import Outage, Refused
 
 Result = TypeVar("Result")
@@ -74,6 +74,9 @@ def translated() -> Iterator[None]:
         yield
     except errors.CommitFailedError as error:
         raise Fenced("the group has rebalanced") from error
+    except (errors.InvalidProducerEpochError, errors.ProducerFencedError) as error:
+        # No other producer has this one's transactional id, so it was the broker that moved the epoch on.
+        raise Expired("Kafka: a transaction took over twice kafka.session_timeout, and was aborted") from error
     except _LASTING as error:
         raise Refused(f"Kafka: {error}") from error
     except (errors.KafkaError, OSError) as error:
