@@ -16,6 +16,7 @@ from kafka import KafkaProducer
 
 from support.daemons import TOPOWATCH, Daemon
 from support.feeds import telegraf_poll
+from support.manual import blocks
 from support.requires import require
 from support.stores import if_mib, prometheus_with
 from support.waiting import free_port, wait_for
@@ -42,9 +43,8 @@ streams:
 """
 
 
-def blocks(*languages):
-    fenced = rf"```(?:{'|'.join(languages)})\n(.*?)```"
-    return [pytest.param(block, id=page.name) for page in PAGES for block in re.findall(fenced, page.read_text(), re.S)]
+def examples(*languages):
+    return [pytest.param(block, id=page.name) for page in PAGES for block in blocks(page, *languages)]
 
 
 def having(pattern, found):
@@ -88,7 +88,7 @@ def commands_in(block):
     return [shlex.split(command, comments=True) for command in re.findall(COMMAND, block, re.M)]
 
 
-COMMAND_BLOCKS = having(COMMAND, blocks("sh", "console"))
+COMMAND_BLOCKS = having(COMMAND, examples("sh", "console"))
 
 
 @pytest.mark.parametrize("block", [it for it in COMMAND_BLOCKS if not NEED_A_SERVER.search(it.values[0])])
@@ -129,12 +129,12 @@ def _served(config, path):
         return wait_for(lambda: daemon.get(path), path)
 
 
-@pytest.mark.parametrize("block", blocks("python"))
+@pytest.mark.parametrize("block", examples("python"))
 def test_programs(block):
     exec(block, {})
 
 
-@pytest.mark.parametrize("block", having(r"^(streams|kafka|prometheus|detectors|- type):", blocks("yaml")))
+@pytest.mark.parametrize("block", having(r"^(streams|kafka|prometheus|detectors|- type):", examples("yaml")))
 def test_configs(block, tmp_path):
     document, whole = yaml.safe_load(block), yaml.safe_load(CONFIG)
     if isinstance(document, list):
@@ -144,7 +144,7 @@ def test_configs(block, tmp_path):
     assert parse_config(whole | document, tmp_path).streams
 
 
-@pytest.mark.parametrize("block", having(r"^(scrape_configs|remote_write):", blocks("yaml")))
+@pytest.mark.parametrize("block", having(r"^(scrape_configs|remote_write):", examples("yaml")))
 def test_prometheus_configs(block, tmp_path):
     (tmp_path / "prometheus.yml").write_text(block)
     subprocess.run([require("promtool", "prometheus"), "check", "config", tmp_path / "prometheus.yml"], check=True)

@@ -9,14 +9,13 @@ import pytest
 import yaml
 
 from support.daemons import TOPOWATCH, Daemon, write_config
-from support.prometheus import DEPLOY
+from support.manual import blocks
 from support.requires import require
 from support.waiting import wait_for
 
 
 def documented(containing):
-    blocks = re.findall(r"```yaml\n(.*?)```", (DEPLOY.parent / "docs/connect/kafka.md").read_text(), re.S)
-    [block] = (it for it in blocks if containing in it)
+    [block] = (it for it in blocks("connect/kafka.md", "yaml") if containing in it)
     return yaml.safe_load(block)
 
 

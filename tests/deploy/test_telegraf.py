@@ -12,7 +12,8 @@ from contextlib import contextmanager
 import yaml
 
 from support.daemons import Daemon
-from support.prometheus import DEPLOY, alertmanager, prometheus, webhook
+from support.manual import blocks
+from support.prometheus import alertmanager, prometheus, webhook
 from support.requires import require
 from support.snmp import COMMUNITY, snmp_agents
 from support.waiting import free_port, wait_for
@@ -25,7 +26,7 @@ CABLES = [
 
 
 def documented(language):
-    return re.search(rf"```{language}\n(.*?)```", (DEPLOY.parent / "docs/connect/kafka.md").read_text(), re.S)[1]
+    return blocks("connect/kafka.md", language)[0]
 
 
 @contextmanager

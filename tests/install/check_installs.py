@@ -14,6 +14,7 @@ import networkx as nx
 import pytest
 import yaml
 
+from support.manual import blocks
 from support.prometheus import DEPLOY, get
 from support.requires import require
 from support.waiting import free_port, wait_for
@@ -42,7 +43,7 @@ def test_the_demo_runs_from_an_install(source, tmp_path):
 
 def test_the_manuals_steps_for_systemd(tmp_path):
     """Under another root directory, where the unit is enabled but not started."""
-    steps = re.search(r"## systemd.*?```sh\n(.*?)```", (ROOT / "docs/operate/deploy.md").read_text(), re.S)[1]
+    [steps] = (it for it in blocks("operate/deploy.md", "sh") if "systemctl enable" in it)
     steps = re.sub(r"(?<![\w/])/(opt|etc)/", rf"{tmp_path}/\1/", steps).replace("python3", sys.executable)
     checkout, units = tmp_path / "checkout", tmp_path / "etc/systemd/system"
     run("git", "clone", "--quiet", ROOT, checkout)

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -8,14 +7,13 @@ from google.protobuf import json_format
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from support.collectors import FORMATS, settings
+from support.manual import blocks
 from support.streams import START, Record, stream_config
 from topowatchd.config import parse_config
 from topowatchd.stream import Stream
 from topowatchd.stream.sampling import describe_sample
 from topowatchd.text.times import format_duration, parse_duration
 from topowatchd.topology import load_topology
-
-DOCS = Path(__file__).parents[3] / "docs"
 
 
 @pytest.mark.parametrize(("text", "seconds"), [("100ms", 0.1), ("10s", 10), ("1h30m", 5400), ("7d", 604_800)])
@@ -62,10 +60,6 @@ def test_mute_times_and_numbered_nodes_as_yaml_reads_them(time):
 def test_mistakes_are_explained(keys, message):
     with pytest.raises(msgspec.ValidationError, match=message):
         stream_config(**keys)
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
 
 
 @pytest.fixture
